@@ -1,0 +1,40 @@
+"""Type aliases and argument checks that every layer shares."""
+
+from collections.abc import Callable, Collection
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+IntArray: TypeAlias = NDArray[np.int64]
+Seed: TypeAlias = int | np.random.Generator | None
+#: A float for one output, an array with a trailing output axis for several.
+PerOutput: TypeAlias = Any
+#: Called between the pieces of a long computation; it raises to abandon the computation.
+Checkpoint: TypeAlias = Callable[[], None]
+
+
+def keep_going() -> None:
+    """The checkpoint of a computation that nothing interrupts."""
+
+
+def whole_number(name: str, value: object, least: int = 0, most: int | None = None) -> int:
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        number = int(value)
+        if least <= number and (most is None or number <= most):
+            return number
+    limits = f"of at least {least}" if most is None else f"from {least} to {most}"
+    raise ValueError(f"{name} must be a whole number {limits}, not {value!r}.")
+
+
+def positive_number(name: str, value: object) -> float:
+    if isinstance(value, Real) and not isinstance(value, bool) and 0 < float(value) < np.inf:
+        return float(value)
+    raise ValueError(f"{name} must be a positive, finite number, not {value!r}.")
+
+
+def one_of(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

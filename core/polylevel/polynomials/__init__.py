@@ -1,0 +1,1 @@
+"""Inputs and their orthonormal families, index sets, spaces and expansions."""

@@ -1,0 +1,67 @@
+"""One face for the two kinds of continuous distribution in `scipy.stats`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from polylevel._types import Array
+
+Function = Callable[[Any], Array]
+
+
+@dataclass(frozen=True)
+class Law:
+    lower: float
+    upper: float
+    pdf: Function
+    cdf: Function
+    survival: Function
+    quantile: Function
+    upper_quantile: Function
+
+
+def read_law(name: str, distribution: Any) -> Law:
+    """Check that `distribution` is one continuous scalar law, and return its functions."""
+    # Whoever passes a distribution has paid for this slow import already; others should not.
+    from scipy import stats
+
+    kind = type(distribution)
+    lineage = {base.__name__ for base in kind.__mro__}
+    family = getattr(distribution, "dist", distribution)
+    if isinstance(family, stats.rv_discrete) or "DiscreteDistribution" in lineage:
+        raise ValueError(
+            f"Input {name!r} is discrete ({getattr(family, 'name', kind.__name__)}), and polylevel takes "
+            "continuous inputs only. Build one surrogate for each of its values."
+        )
+    if kind.__module__.endswith("_multivariate"):
+        raise ValueError(
+            f"Input {name!r} is multivariate ({kind.__name__}), and polylevel takes independent scalar "
+            "inputs only. Pass independent variables, and combine them inside your model."
+        )
+    if isinstance(family, stats.rv_continuous):
+        if family is distribution and family.numargs:
+            raise ValueError(
+                f"Input {name!r} lacks its parameters: write stats.{family.name}({family.shapes})."
+            )
+        functions = ("pdf", "cdf", "sf", "ppf", "isf")
+    elif hasattr(distribution, "iccdf") and not isinstance(distribution, type):
+        functions = ("pdf", "cdf", "ccdf", "icdf", "iccdf")
+    else:
+        raise TypeError(
+            f"Input {name!r} must be a continuous scipy.stats distribution, such as stats.uniform(0, 1) or "
+            f"stats.Normal(), not {distribution!r}."
+        )
+
+    with np.errstate(all="ignore"):
+        lower, upper = distribution.support()
+    if np.ndim(lower) or np.ndim(upper):
+        raise ValueError(f"Input {name!r} has array parameters. Give each input a distribution of its own.")
+    if not lower < upper:
+        hint = "Check them against the SciPy documentation."
+        if getattr(family, "name", "") == "uniform":
+            hint = "stats.uniform(loc, scale) covers [loc, loc + scale], so scale must be positive."
+        described = f"{family.name}{distribution.args}" if hasattr(distribution, "args") else kind.__name__
+        raise ValueError(f"Input {name!r} has invalid parameters: {described}. {hint}")
+    return Law(float(lower), float(upper), *(getattr(distribution, function) for function in functions))

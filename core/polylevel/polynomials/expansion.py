@@ -1,0 +1,238 @@
+"""A polynomial in an orthonormal basis: the surrogate that every method returns."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from polylevel._types import Array, PerOutput, Seed, whole_number
+from polylevel.polynomials import sensitivity, storage
+from polylevel.polynomials.index_sets import merge
+from polylevel.polynomials.inputs import Inputs
+from polylevel.polynomials.products import Products, products_of
+from polylevel.polynomials.space import Space, row_blocks
+from polylevel.polynomials.tails import assess_tails
+
+Group = str | int | Iterable[str | int]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Expansion:
+    """s(y) = Σ c_k φ_k(y). Its statistics come from the coefficients, with no sampling.
+
+    `coefficients` is (K,), or (K, Q) for several outputs, which adds a trailing axis to every statistic.
+    `error` bounds the L2 distance to the function that it stands for; the intervals follow from it.
+    """
+
+    space: Space
+    coefficients: Array
+    error: PerOutput = None
+    #: Inputs in which the value is held constant past the range that models run in.
+    held: tuple[int, ...] = field(default=(), kw_only=True)
+
+    def __post_init__(self) -> None:
+        coefficients = np.array(self.coefficients, dtype=float)
+        if coefficients.ndim not in (1, 2) or len(coefficients) != len(self.space):
+            K = len(self.space)
+            raise ValueError(f"Coefficients must have shape ({K},) or ({K}, Q), not {coefficients.shape}.")
+        coefficients.flags.writeable = False
+        object.__setattr__(self, "coefficients", coefficients)
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.space.inputs
+
+    def __repr__(self) -> str:
+        outputs = "" if self.coefficients.ndim == 1 else f", {self.coefficients.shape[1]} outputs"
+        return f"Expansion({len(self.space)} terms in {', '.join(self.inputs.names)}{outputs})"
+
+    def __call__(self, y: ArrayLike) -> PerOutput:
+        """The values at (M, N) points, or the value at one (N,) point."""
+        return self._over_points(
+            y, (), lambda block: _apply(self.space.products, self._z(block), self.coefficients)
+        )
+
+    def gradient(self, y: ArrayLike) -> Array:
+        """The (M, N) derivatives, in physical units."""
+        return self._over_points(y, (len(self.inputs),), self._gradient)
+
+    def __add__(self, other: "Expansion") -> "Expansion":
+        return add([self, other]) if isinstance(other, Expansion) else NotImplemented
+
+    def __sub__(self, other: "Expansion") -> "Expansion":
+        return self + other * -1.0 if isinstance(other, Expansion) else NotImplemented
+
+    def __mul__(self, factor: float | Array) -> "Expansion":
+        return Expansion(self.space, self.coefficients * factor, held=self.held)
+
+    __rmul__ = __mul__
+
+    @property
+    def mean(self) -> PerOutput:
+        return self.coefficients[~self._varies].sum(axis=0)
+
+    @property
+    def variance(self) -> PerOutput:
+        return np.square(self.coefficients[self._varies]).sum(axis=0)
+
+    @property
+    def std(self) -> PerOutput:
+        return np.sqrt(self.variance)
+
+    @property
+    def norm(self) -> PerOutput:
+        """The L2 norm under the inputs' law."""
+        return np.linalg.norm(self.coefficients, axis=0)
+
+    @property
+    def sobol_first(self) -> Array:
+        """The share of the variance that each input explains alone."""
+        involved = self.space.indices > 0
+        return self._shares(involved & (involved.sum(axis=1) == 1)[:, None])
+
+    @property
+    def sobol_total(self) -> Array:
+        """The share of the variance that each input has a part in."""
+        return self._shares(self.space.indices > 0)
+
+    def sobol_group(self, group: Group, total: bool = False) -> PerOutput:
+        """The share that these inputs explain among themselves or, with `total`, have any part in."""
+        members = [group] if isinstance(group, str | int) else group
+        inside = np.isin(np.arange(len(self.inputs)), [self.inputs.column(member) for member in members])
+        touches = self.space.indices[:, inside].any(axis=1)
+        chosen = touches if total else touches & ~self.space.indices[:, ~inside].any(axis=1)
+        return self._shares(chosen[:, None])[0]
+
+    @property
+    def mean_interval(self) -> tuple[PerOutput, PerOutput]:
+        return self.mean - self._bound, self.mean + self._bound
+
+    @property
+    def std_interval(self) -> tuple[PerOutput, PerOutput]:
+        return np.maximum(self.std - self._bound, 0), self.std + self._bound
+
+    @property
+    def variance_interval(self) -> tuple[PerOutput, PerOutput]:
+        low, high = self.std_interval
+        return low**2, high**2
+
+    def sobol_interval(self, indices: ArrayLike) -> tuple[Array, Array]:
+        """Lower and upper ends for any Sobol indices of this surrogate: `s.sobol_interval(s.sobol_total)`."""
+        return sensitivity.share_interval(np.asarray(indices), self.std, self._bound)
+
+    def quantile(self, probability: ArrayLike, *, samples: int = 2**17, rng: Seed = 0) -> PerOutput:
+        """The output's quantiles, from scrambled Sobol' samples of the surrogate."""
+        wanted = np.asarray(probability, dtype=float)
+        if not ((wanted >= 0) & (wanted <= 1)).all():
+            raise ValueError(f"Probabilities lie between 0 and 1, not {probability!r}. Write 95% as 0.95.")
+        return np.quantile(self._output_samples(samples, rng), wanted, axis=0)
+
+    def exceedance(self, threshold: ArrayLike, *, samples: int = 2**17, rng: Seed = 0) -> PerOutput:
+        """P(output > threshold), from the same samples. It resolves nothing below about 10/samples."""
+        levels = np.asarray(threshold, dtype=float)
+        if np.isnan(levels).any():
+            raise ValueError("The threshold is NaN. Give a number in the output's units.")
+        values = self._output_samples(samples, rng)
+        shares = np.array([(values > level).mean(axis=0) for level in levels.ravel()])
+        return shares.reshape(levels.shape + values.shape[1:])[()]
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write plain arrays to `path`, which holds either the old file or the whole new one at all times."""
+        storage.write(path, storage.Contents(self.space, self.coefficients, self.error, self.held))
+
+    def _over_points(
+        self, y: ArrayLike, shape: tuple[int, ...], function: Callable[[Array], Array]
+    ) -> PerOutput:
+        given = np.asarray(y, dtype=float)
+        single = given.shape == (len(self.inputs),)
+        points = self.inputs.points(given[None] if single else given)
+        out = np.empty((len(points), *shape, *self.coefficients.shape[1:]))
+        self.inputs.warn_outside(points)
+        for rows in row_blocks(len(points), len(self.inputs), entries=2**18):
+            out[rows] = function(points[rows])
+        return out[0] if single else out
+
+    def _z(self, y: Array) -> Array:
+        z = self.inputs.standardise(y)
+        for j in self.held:
+            z[:, j] = np.clip(z[:, j], -1, 1)
+        return z
+
+    def _gradient(self, y: Array) -> Array:
+        z = self._z(y)
+        out = np.zeros((*y.shape, *self.coefficients.shape[1:]))
+        for j, (products, coefficients) in self._derivatives.items():
+            law = self.inputs.marginals[j]
+            slope = law.transform.slope(y[:, j])
+            if j in self.held:
+                slope *= (law.lower <= y[:, j]) & (y[:, j] <= law.upper)
+            out[:, j] = (_apply(products, z, coefficients).T * slope).T
+        return out
+
+    @cached_property
+    def _derivatives(self) -> dict[int, tuple[Products, Array]]:
+        indices = self.space.indices
+        return {
+            j: (products_of(self.inputs, indices[terms], derivative=j), self.coefficients[terms])
+            for j, terms in enumerate(indices.T > 0)
+            if terms.any()
+        }
+
+    @cached_property
+    def _varies(self) -> np.ndarray:
+        return np.asarray(self.space.indices.any(axis=1))
+
+    @cached_property
+    def _bound(self) -> PerOutput:
+        """The L2 error, and what cutting off the inputs' tails can do to a moment."""
+        if self.error is None:
+            raise ValueError(
+                "This expansion carries no error bound, so it has no intervals. Surrogates from approximate() do; "
+                "or give one, with Expansion(s.space, s.coefficients, error=...)."
+            )
+        error = np.atleast_1d(self.error)
+        tails = assess_tails(self.space, self.coefficients.reshape(len(self.space), -1), error)
+        return (error + sum(tail.shift for tail in tails)).reshape(np.shape(self.error))[()]
+
+    def _shares(self, membership: np.ndarray) -> Array:
+        return sensitivity.variance_shares(self.coefficients, self._varies, membership)
+
+    def _output_samples(self, samples: int, rng: Seed) -> Array:
+        from scipy.stats import qmc
+
+        count = 1 << (whole_number("samples", samples, 2, 2**26) - 1).bit_length()
+        engine, step = qmc.Sobol(len(self.inputs), rng=rng), min(count, 2**14)
+        return np.concatenate([self(self.inputs.quantile(engine.random(step))) for _ in range(count // step)])
+
+
+def _apply(products: Products, z: Array, coefficients: Array) -> Array:
+    if coefficients.ndim == 1:
+        return products.combine(z, coefficients)
+    return np.concatenate(
+        [products.matrix(z[rows]) @ coefficients for rows in row_blocks(len(z), products.size)]
+    )
+
+
+def add(expansions: Sequence[Expansion]) -> Expansion:
+    """The sum, as one expansion on the union of the index sets."""
+    first = expansions[0]
+    for other in expansions[1:]:
+        if (
+            not first.inputs.same_laws(other.inputs)
+            or first.coefficients.shape[1:] != other.coefficients.shape[1:]
+        ):
+            raise ValueError(
+                "Only expansions with the same inputs and the same number of outputs can be added."
+            )
+    indices, coefficients = merge([(part.space.indices, part.coefficients) for part in expansions])
+    held = tuple(sorted({j for part in expansions for j in part.held}))
+    return Expansion(Space(first.inputs, indices), coefficients, held=held)
+
+
+def load(path: str | PathLike[str]) -> Expansion:
+    """Read a surrogate that `Expansion.save` wrote. Nothing in the file is executed or unpickled."""
+    space, coefficients, error, held = storage.read(path)
+    return Expansion(space, coefficients, error, held=held)

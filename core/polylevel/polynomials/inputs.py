@@ -1,0 +1,154 @@
+"""Named, independent inputs."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from polylevel._types import Array
+from polylevel.polynomials.distributions import read_law
+from polylevel.polynomials.families import marginal_of
+from polylevel.polynomials.marginal import Marginal, uniform
+
+MAX_INPUTS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """The names and laws of a model's inputs, in the order of the columns of its points."""
+
+    names: tuple[str, ...]
+    marginals: tuple[Marginal, ...]
+
+    @classmethod
+    def uniform(cls, N: int, lower: float = -1.0, upper: float = 1.0) -> "Inputs":
+        """y1, ..., yN, each uniform on [lower, upper]."""
+        if not -np.inf < lower < upper < np.inf:
+            raise ValueError(f"A uniform input needs finite lower < upper, not {lower} and {upper}.")
+        return as_inputs([uniform(lower, upper)] * N)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __repr__(self) -> str:
+        return f"Inputs({', '.join(self.names)})"
+
+    def column(self, name: str | int) -> int:
+        if name in self.names:
+            return self.names.index(name)
+        if isinstance(name, int | np.integer) and 0 <= name < len(self):
+            return int(name)
+        raise ValueError(f"There is no input {name!r}. The inputs are {', '.join(self.names)}.")
+
+    def points(self, y: ArrayLike) -> Array:
+        """`y` as an (M, N) array."""
+        points = np.asarray(y, dtype=float)
+        if points.ndim != 2 or points.shape[1] != len(self):
+            raise ValueError(
+                f"Points must have shape (M, {len(self)}), one row a point and one column an input, "
+                f"not {points.shape}."
+            )
+        return points
+
+    def describe(self, point: Array) -> str:
+        return ", ".join(f"{name}={float(value)!r}" for name, value in zip(self.names, point, strict=True))
+
+    def first_outside(self, y: Array) -> str | None:
+        """A sentence on the first entry of `y` that its input cannot take, if there is one."""
+        lower, upper = self._limits
+        inside = (y >= lower) & (y <= upper)
+        if inside.all():
+            return None
+        row, column = np.argwhere(~inside)[0]
+        low, high = self.marginals[column].support
+        return (
+            f"Row {row} has {self.names[column]} = {y[row, column]:g}, outside its range [{low:g}, {high:g}]."
+        )
+
+    def warn_outside(self, y: Array) -> None:
+        if complaint := self.first_outside(y):
+            warnings.warn(
+                f"{complaint} The error estimate does not hold there.", RuntimeWarning, stacklevel=3
+            )
+
+    def standardise(self, y: Array) -> Array:
+        origin, factor, offset, curved = self._linear_map
+        z = np.ascontiguousarray((y - origin) * factor - offset)
+        for column in curved:
+            z[:, column] = self.marginals[column].transform.standardise(y[:, column])
+        return z
+
+    def physical(self, z: Array) -> Array:
+        return np.column_stack([law.physical(z[:, j]) for j, law in enumerate(self.marginals)])
+
+    def quantile(self, probabilities: Array) -> Array:
+        """Map points of the unit cube to points that follow the inputs' law."""
+        columns = [law.standard_quantile(probabilities[:, j]) for j, law in enumerate(self.marginals)]
+        return self.physical(np.column_stack(columns))
+
+    def same_laws(self, other: "Inputs") -> bool:
+        return self is other or (
+            self.names == other.names and all(map(Marginal.same_law, self.marginals, other.marginals))
+        )
+
+    @cached_property
+    def max_degrees(self) -> Array:
+        return np.array([law.max_degree for law in self.marginals])
+
+    @cached_property
+    def recurrences(self) -> tuple[Array, Array]:
+        """Every input's a and b, padded to one length."""
+        a, b = np.zeros((2, len(self), self.max_degrees.max() + 1))
+        for j, law in enumerate(self.marginals):
+            a[j, : len(law.a)], b[j, : len(law.b)] = law.a, law.b
+        return a, b
+
+    @cached_property
+    def _limits(self) -> tuple[Array, Array]:
+        lower, upper = np.array([law.support for law in self.marginals]).T
+        slack = 1e-5 * np.array([law.upper - law.lower for law in self.marginals])
+        curved = np.array([law.transform.kind == "log" for law in self.marginals])
+        poles = np.nextafter([law.transform.origin for law in self.marginals], np.inf)
+        largest = np.finfo(float).max
+        return np.maximum(lower - slack, np.where(curved, poles, -largest)), np.minimum(
+            upper + slack, largest
+        )
+
+    @cached_property
+    def _linear_map(self) -> tuple[Array, Array, Array, list[int]]:
+        maps = [law.transform for law in self.marginals]
+        origin, factor, offset = np.array(
+            [(t.origin, 1 / (t.unit * t.scale), t.shift / t.scale) for t in maps]
+        ).T
+        return origin, factor, offset, [j for j, t in enumerate(maps) if t.kind != "linear"]
+
+
+InputsLike: TypeAlias = Inputs | Mapping[str, Any] | Sequence[Any]
+
+
+def as_inputs(inputs: InputsLike) -> Inputs:
+    """Read a dict of distributions by name, or a list of them, which is named y1, y2, ..."""
+    if isinstance(inputs, Inputs):
+        return inputs
+    if isinstance(inputs, Mapping):
+        named = {str(name): distribution for name, distribution in inputs.items()}
+    elif isinstance(inputs, Sequence) and not isinstance(inputs, str):
+        named = {f"y{j + 1}": distribution for j, distribution in enumerate(inputs)}
+    else:
+        raise TypeError(
+            "inputs must be a dict or a list of scipy.stats distributions, one for each independent input, "
+            f"such as {{'k': stats.uniform(1, 2)}}, not {type(inputs).__name__}."
+        )
+    if not 1 <= len(named) <= MAX_INPUTS:
+        raise ValueError(f"There must be from 1 to {MAX_INPUTS} inputs, not {len(named)}.")
+    built: dict[int, Marginal] = {}
+    for name, given in named.items():
+        if id(given) not in built:
+            built[id(given)] = (
+                given if isinstance(given, Marginal) else marginal_of(name, read_law(name, given))
+            )
+    return Inputs(tuple(named), tuple(built[id(given)] for given in named.values()))

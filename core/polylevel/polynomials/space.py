@@ -1,0 +1,66 @@
+"""A polynomial space with an orthonormal basis."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from polylevel._types import Array, IntArray
+from polylevel.polynomials.index_sets import as_index_set
+from polylevel.polynomials.inputs import Inputs, InputsLike, as_inputs
+from polylevel.polynomials.products import Products, products_of
+
+
+class Space:
+    """The span of the products φ_p(y) = ∏ φ_{p_n}(y_n), p in `indices`, orthonormal for the inputs' law.
+
+    The set need not be downward closed, though only then is the span also that of the monomials y^p.
+    """
+
+    inputs: Inputs
+    indices: IntArray
+
+    def __init__(self, inputs: InputsLike, indices: ArrayLike) -> None:
+        self.inputs, self.indices = as_inputs(inputs), as_index_set(indices)
+        self.indices.flags.writeable = False
+        if self.indices.shape[1] != len(self.inputs):
+            raise ValueError(
+                f"The index set is for {self.indices.shape[1]} inputs, but there are {len(self.inputs)}. "
+                f"Build it with N={len(self.inputs)}."
+            )
+        for j in np.flatnonzero(self.indices.max(axis=0) > self.inputs.max_degrees)[:1]:
+            raise ValueError(
+                f"Input {self.inputs.names[j]!r} allows degrees up to {self.inputs.max_degrees[j]}, "
+                f"not {self.indices[:, j].max()}. Lower the degree."
+            )
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __repr__(self) -> str:
+        return f"Space({len(self)} terms up to degree {self.degree} in {', '.join(self.inputs.names)})"
+
+    @property
+    def degree(self) -> int:
+        """The highest total degree."""
+        return int(self.indices.sum(axis=1).max())
+
+    @cached_property
+    def products(self) -> Products:
+        return products_of(self.inputs, self.indices)
+
+    def basis(self, y: ArrayLike) -> Array:
+        """The (M, K) matrix of every basis function at every point."""
+        return self.products.matrix(self.inputs.standardise(self.inputs.points(y)))
+
+    def optimal_density(self, y: ArrayLike) -> Array:
+        """ρ*(y) = Σ φ_k(y)²/K, the density of the optimal measure relative to the inputs' law."""
+        z = self.inputs.standardise(self.inputs.points(y))
+        return self.products.combine(z, np.full(len(self), 1 / len(self)), squared=True)
+
+
+def row_blocks(rows: int, width: int, entries: int = 2**21) -> Iterator[slice]:
+    """Slices of `rows` that keep a temporary with `width` columns to about `entries` numbers."""
+    step = max(1, entries // width)
+    return (slice(start, start + step) for start in range(0, rows, step))

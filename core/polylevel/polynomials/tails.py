@@ -1,0 +1,85 @@
+"""What a surrogate can miss beyond the range in which models run, for inputs whose tails are cut off."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from polylevel._types import Array, IntArray
+from polylevel.polynomials.families import TAIL_PROBABILITY
+from polylevel.polynomials.index_sets import keys_of
+from polylevel.polynomials.marginal import Marginal
+from polylevel.polynomials.space import Space
+
+
+class Tail(NamedTuple):
+    """One input's tails. Arrays have an entry for each output."""
+
+    column: int
+    #: Whether holding the value at the end of the range is safer than continuing the polynomial.
+    hold: bool
+    #: The estimated L2 error out there.
+    error: Array
+    #: How far the cut can move the mean or the standard deviation; infinite if the variance seems to be.
+    shift: Array
+
+
+def assess_tails(space: Space, coefficients: Array, error: Array) -> list[Tail]:
+    """Judge each cut input, for (K, Q) coefficients whose L2 error within the range is `error`."""
+    varying = coefficients * space.indices.any(axis=1)[:, None]
+    return [
+        _assess(column, law, _by_degree(space.indices, varying, column), error)
+        for column, law in enumerate(space.inputs.marginals)
+        if len(law.tail_points)
+    ]
+
+
+def _by_degree(indices: IntArray, coefficients: Array, column: int) -> Array:
+    """(Q, groups, degrees): the coefficients, with terms grouped by their degrees in the other inputs."""
+    others = indices.copy()
+    others[:, column] = 0
+    _, group = np.unique(keys_of(others), return_inverse=True)
+    table = np.zeros((coefficients.shape[1], group.max() + 1, indices[:, column].max() + 1))
+    table[:, group, indices[:, column]] = coefficients.T
+    return table
+
+
+def _assess(column: int, law: Marginal, table: Array, error: Array) -> Tail:
+    degree = table.shape[2] - 1
+    overlap = table.transpose(0, 2, 1) @ table
+    variance = np.einsum("qkk->q", overlap)
+
+    def energy(z: Array, masses: Array, less: float | None = None) -> Array:
+        """Σ masses × E[(s − mean)² | z], or the same for the change in s from z = `less`."""
+        basis = np.array(list(law.polynomials(z, degree)))
+        if less is not None:
+            basis -= np.array(list(law.polynomials(np.array([less]), degree)))
+        return np.maximum(np.einsum("qjk,jk->q", overlap, (basis * masses) @ basis.T), 0)
+
+    def unseen(z: Array, masses: Array) -> Array:
+        """The squared error out there, if the error within the range is that of the next degrees."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            *_, following = law.polynomials(z, min(degree + 2, law.max_degree))
+            return np.nan_to_num(error**2 * (masses @ following**2), nan=np.inf, posinf=np.inf)
+
+    continued, held, omitted = np.zeros((3, len(error)))
+    for end in np.unique(np.sign(law.tail_points)):
+        z, masses = (array[law.tail_points * end > 0] for array in (law.tail_points, law.tail_masses))
+        # The last two decades of probability within the range, from the outside in.
+        steps = np.geomspace(1, 100, 17) * TAIL_PROBABILITY
+        inner = np.sqrt(steps[1:] * steps[:-1]) - TAIL_PROBABILITY
+        near, weights = law.standard_quantile(inner if end < 0 else 1 - inner), np.diff(steps)
+        last, before = energy(near[:8], weights[:8]), energy(near[8:], weights[8:])
+        # A fit's own ripples do not fall from decade to decade, so only what rises above them counts.
+        ratio = np.where(last > 4 * error**2, last / np.maximum(before, 1e-300), 0.5)
+        beyond = np.where(ratio < 0.9, last * ratio / (1 - np.minimum(ratio, 0.9)), np.inf)
+        omitted += beyond
+
+        slope_squared = energy(near[3:4], np.ones(1), less=end) / max((near[3] - end) ** 2, 1e-300)
+        drift = 4 * slope_squared * (masses @ (z - end) ** 2)
+        held += np.where(ratio > 0.3, np.maximum(drift, beyond), drift) + unseen(np.full_like(z, end), masses)
+        continued += unseen(z, masses)
+
+    scale = np.maximum(variance, 1e-300)
+    hold = bool((np.sqrt(held) / np.sqrt(scale)).sum() < (np.sqrt(continued) / np.sqrt(scale)).sum())
+    shift = np.maximum(omitted / np.sqrt(scale), 2 * np.sqrt(omitted * TAIL_PROBABILITY))
+    return Tail(column, hold, np.sqrt(held if hold else continued), shift)
