@@ -1,0 +1,1 @@
+"""The weighted least-squares fit, and the theory of its stability."""

@@ -1,0 +1,1 @@
+"""Where to evaluate a model: the measures, their samplers and their weights."""
