@@ -1,0 +1,1 @@
+"""What a simulator is, and how its runs are dispatched and counted."""
