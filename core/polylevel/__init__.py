@@ -1,0 +1,62 @@
+"""Polynomial surrogates of expensive simulators by multilevel weighted least squares."""
+
+from polylevel import fem, problems
+from polylevel.least_squares.fit import Fit, fit, gram_matrix
+from polylevel.least_squares.stability import (
+    failure_probability,
+    kappa,
+    stability_constant,
+    theorem_sample_size,
+)
+from polylevel.models.model import Model, ModelError
+from polylevel.models.rates import Rates
+from polylevel.models.reference import Reference
+from polylevel.multilevel.approximate import approximate, approximate_steps
+from polylevel.multilevel.complexity import Complexity, complexity
+from polylevel.multilevel.result import Level, Result
+from polylevel.multilevel.schedules import schedule
+from polylevel.polynomials.expansion import Expansion, load
+from polylevel.polynomials.index_sets import (
+    anisotropic,
+    hyperbolic_cross,
+    is_downward_closed,
+    tensor,
+    total_degree,
+)
+from polylevel.polynomials.inputs import Inputs
+from polylevel.polynomials.space import Space
+from polylevel.sampling.measures import sample, weights
+
+__all__ = [
+    "Complexity",
+    "Expansion",
+    "Fit",
+    "Inputs",
+    "Level",
+    "Model",
+    "ModelError",
+    "Rates",
+    "Reference",
+    "Result",
+    "Space",
+    "anisotropic",
+    "approximate",
+    "approximate_steps",
+    "complexity",
+    "failure_probability",
+    "fem",
+    "fit",
+    "gram_matrix",
+    "hyperbolic_cross",
+    "is_downward_closed",
+    "kappa",
+    "load",
+    "problems",
+    "sample",
+    "schedule",
+    "stability_constant",
+    "tensor",
+    "theorem_sample_size",
+    "total_degree",
+    "weights",
+]

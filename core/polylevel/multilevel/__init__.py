@@ -1,0 +1,1 @@
+"""The multilevel methods. They see a `Model`, and know nothing of finite elements."""

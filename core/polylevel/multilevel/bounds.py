@@ -1,0 +1,35 @@
+"""From residuals at sampled points to a bound on an L2 norm."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy.special import chdtri
+
+from polylevel._types import Array
+
+#: Values agree only to about this much of their size, so no error is ever reported below it.
+ROUND_OFF = 1e-14
+_CONFIDENCE = 0.95
+
+
+def root_mean_square(values: Array, weights: Array) -> Array:
+    """The estimate of each column's L2 norm."""
+    return np.sqrt(weights @ values**2 / len(weights))
+
+
+def inflation(residuals: Array, weights: Array, count: float) -> Array:
+    """The factor that turns a root mean square from `count` independent points into an upper bound.
+
+    The mean square is treated as a scaled χ² variable. Its degrees of freedom are those of normal residuals,
+    or fewer where the squares at hand scatter more, as they do when the error is concentrated in a small region.
+    """
+    squares = weights[:, None] * residuals**2
+    mean = squares.mean(axis=0)
+    scatter = np.var(squares / np.where(mean > 0, mean, 1), axis=0)
+    freedom = np.maximum(2 * count / np.maximum(scatter, 2), 1)
+    return np.sqrt(freedom / chdtri(freedom, _CONFIDENCE))
+
+
+def combine(parts: Iterable[Array]) -> Array:
+    """The size of a sum of errors that are mostly, but not exactly, orthogonal."""
+    return np.sqrt(np.sum(np.square(list(parts)), axis=0))

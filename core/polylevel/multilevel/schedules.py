@@ -1,0 +1,61 @@
+"""The theorem's choice of mesh n_ℓ, degree m_k and sample size M_k, for meshes that double."""
+
+import math
+from dataclasses import dataclass
+
+from polylevel._types import one_of, positive_number, whole_number
+from polylevel.least_squares.stability import theorem_sample_size
+from polylevel.models.rates import RatesLike, as_rates
+from polylevel.multilevel.complexity import complexity
+
+SAMPLE_RULES = ("practical", "theorem")
+POINTS_PER_TERM = 4
+
+
+@dataclass(frozen=True)
+class Step:
+    """One level's share of a schedule."""
+
+    level: int
+    degree: int
+    terms: int
+    samples: int
+
+    @property
+    def refinement(self) -> int:
+        """n_ℓ/n_0."""
+        return int(2**self.level)
+
+
+def schedule(
+    rates: RatesLike, L: int, N: int, *, method: str = "theorem", m0: float = 2, samples: str = "practical"
+) -> tuple[Step, ...]:
+    """The total degree and the sample size with which each level ℓ ≤ L fits f_ℓ − f_{ℓ−1}.
+
+    The degree is m0·2^((L − ℓ)(γ + β_s)/(σ + α)), rounded up, times 2^(L(β_w − β_s)/α) in the improved regime.
+    With method="single-level" there is one step, which fits f_L with degree m0·2^(L β_w/α).
+    `samples` is "practical", four points a term, or "theorem", M/log M ≥ |Λ|/κ_L.
+    """
+    given, L, N = as_rates(rates), whole_number("L", L), whole_number("N", N, 1)
+    one_of("method", method, ("theorem", "single-level"))
+    one_of("samples", samples, SAMPLE_RULES)
+    if method == "single-level":
+        doublings = {L: L * given.beta_w / given.alpha}
+    else:
+        boost = (
+            L * (given.beta_w - given.beta_s) / given.alpha if complexity(given).regime == "improved" else 0
+        )
+        growth = (given.gamma + given.beta_s) / (given.sigma + given.alpha)
+        doublings = {level: (L - level) * growth + boost for level in range(L + 1)}
+
+    steps = []
+    for level, power in doublings.items():
+        degree = math.ceil(positive_number("m0", m0) * 2 ** min(power, 60) - 1e-9)
+        terms = math.comb(degree + N, N)
+        size = (
+            POINTS_PER_TERM * terms
+            if samples == "practical"
+            else theorem_sample_size(min(terms, 1e300), max(L, 1))
+        )
+        steps.append(Step(level, degree, terms, size))
+    return tuple(steps)
