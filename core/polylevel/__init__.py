@@ -2,12 +2,7 @@
 
 from polylevel import fem, problems
 from polylevel.least_squares.fit import Fit, fit, gram_matrix
-from polylevel.least_squares.stability import (
-    failure_probability,
-    kappa,
-    stability_constant,
-    theorem_sample_size,
-)
+from polylevel.least_squares.stability import failure_probability, kappa, stability_constant, theorem_sample_size
 from polylevel.models.model import Model, ModelError
 from polylevel.models.rates import Rates
 from polylevel.models.reference import Reference
@@ -16,13 +11,7 @@ from polylevel.multilevel.complexity import Complexity, complexity
 from polylevel.multilevel.result import Level, Result
 from polylevel.multilevel.schedules import schedule
 from polylevel.polynomials.expansion import Expansion, load
-from polylevel.polynomials.index_sets import (
-    anisotropic,
-    hyperbolic_cross,
-    is_downward_closed,
-    tensor,
-    total_degree,
-)
+from polylevel.polynomials.index_sets import anisotropic, hyperbolic_cross, is_downward_closed, tensor, total_degree
 from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.space import Space
 from polylevel.sampling.measures import sample, weights

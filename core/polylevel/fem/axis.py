@@ -59,11 +59,7 @@ class Axis:
 
 def _element(degree: int) -> skfem.Element:
     """Lagrange elements up to degree 2; above it, hat functions and integrated Legendre polynomials."""
-    return (
-        skfem.ElementLinePp(degree)
-        if degree > 2
-        else (skfem.ElementLineP1, skfem.ElementLineP2)[degree - 1]()
-    )
+    return skfem.ElementLinePp(degree) if degree > 2 else (skfem.ElementLineP1, skfem.ElementLineP2)[degree - 1]()
 
 
 @lru_cache(maxsize=256)

@@ -56,7 +56,7 @@ def _solve(entries: Array, width: int, load: Array) -> Array:
             for k in range(np.uint64(1), np.uint64(min(width, size - i))):
                 for lane in range(np.uint64(LANES)):
                     x[here + lane] -= band[k, here + lane] * x[here + k * np.uint64(LANES) + lane]
-        for lane in range(min(LANES, samples - start)):
+        for used in range(min(LANES, samples - start)):
             for i in range(size):
-                solutions[start + lane, i] = x[i * LANES + lane]
+                solutions[start + used, i] = x[i * LANES + used]
     return solutions

@@ -74,9 +74,7 @@ class Diffusion:
     def __call__(self, y: ArrayLike, cells: int) -> Array:
         """The quantities of interest for (M, N) parameters, on a mesh of `cells` cells a side."""
         mesh = self._mesh(cells)
-        values = np.concatenate(
-            [np.einsum("si,qi->sq", u, mesh.functionals) for u in self._solutions(y, mesh)]
-        )
+        values = np.concatenate([np.einsum("si,qi->sq", u, mesh.functionals) for u in self._solutions(y, mesh)])
         return values if isinstance(self.quantity, list) else values[:, 0]
 
     def solution(self, y: ArrayLike, cells: int, x: ArrayLike) -> Array:
@@ -93,9 +91,7 @@ class Diffusion:
         step = mesh.solver.batch_size * max(1, 2**15 // (mesh.solver.batch_size * points))
         for start in range(0, len(parameters), step):
             batch = parameters[start : start + step]
-            values = _spread(
-                "coefficient(x, y)", self.coefficient(mesh.features, batch), (len(batch), points)
-            )
+            values = _spread("coefficient(x, y)", self.coefficient(mesh.features, batch), (len(batch), points))
             if not 0 < values.min() <= values.max() < np.inf:
                 row, point = np.argwhere(~((values > 0) & np.isfinite(values)))[0]
                 raise ValueError(
@@ -124,9 +120,7 @@ class Diffusion:
         def integrals(name: str, weight: Field) -> Array:
             values = _spread(name, weight(x) if callable(weight) else weight, (len(x),))
             if not np.isfinite(values).all():
-                raise ValueError(
-                    f"{name} must be finite, but is not at x = {x[~np.isfinite(values)][0].tolist()}."
-                )
+                raise ValueError(f"{name} must be finite, but is not at x = {x[~np.isfinite(values)][0].tolist()}.")
             return grid.integrate(values)
 
         # The matrices belong to the unit cube; the box's side moves into the load and the functionals.
@@ -138,11 +132,7 @@ class Diffusion:
             for one in (self.quantity if isinstance(self.quantity, list) else [self.quantity])
         ])  # fmt: skip
         return _Mesh(
-            grid,
-            _solver(grid, load, functionals),
-            self.features(x) if self.features else x,
-            load,
-            functionals,
+            grid, _solver(grid, load, functionals), self.features(x) if self.features else x, load, functionals
         )
 
     def _points(self, grid: Grid) -> Array:
@@ -154,9 +144,7 @@ class Diffusion:
             raise ValueError(f"Each point x needs {self.d} coordinates within {self.domain}.")
 
         def row_products(left: sparse.csr_array, right: sparse.csr_array) -> sparse.csr_array:
-            return sparse.kron(left, np.ones((1, right.shape[1]))) * sparse.kron(
-                np.ones((1, left.shape[1])), right
-            )
+            return sparse.kron(left, np.ones((1, right.shape[1]))) * sparse.kron(np.ones((1, left.shape[1])), right)
 
         return sparse.csr_array(reduce(row_products, [grid.axis.probe(column) for column in unit.T]))
 
@@ -174,8 +162,6 @@ def _solver(grid: Grid, load: Array, functionals: Array) -> Banded | Multigrid:
 def _spread(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Array:
     given = np.asarray(values, dtype=float)
     # A flat array could be one value a sample or one a point, so it must not be guessed at.
-    if given.ndim in (0, len(shape)) and all(
-        n in (1, wanted) for n, wanted in zip(given.shape, shape, strict=False)
-    ):
-        return np.require(given if given.shape == shape else np.broadcast_to(given, shape), requirements="CW")
+    if given.ndim in (0, len(shape)) and all(n in (1, wanted) for n, wanted in zip(given.shape, shape, strict=False)):
+        return np.require(given if given.shape == shape else np.broadcast_to(given, shape), requirements=["C", "W"])
     raise ValueError(f"{name} must return an array of shape {shape}, not {given.shape}.")

@@ -43,9 +43,9 @@ class Grid:
     def stiffness(self) -> Array:
         """(points, pairs): weight × ∇φ_i · ∇φ_j at each quadrature point of a cell."""
         line = self.axis
-        weights = reduce(np.kron, [line.weights] * self.d)
+        weights = _kron([line.weights] * self.d)
         factors = [[line.slopes if j == k else line.values for j in range(self.d)] for k in range(self.d)]
-        gradients = np.array([reduce(np.kron, row) for row in factors])
+        gradients = np.array([_kron(row) for row in factors])
         i, j = self.pairs
         return np.ascontiguousarray((gradients[:, i] * gradients[:, j] * weights).sum(axis=0).T)
 
@@ -73,10 +73,7 @@ class Grid:
         unknowns = np.where(inside, numbers, -1).reshape(self.axis.cells**self.d, -1)
         slots = np.empty((len(unknowns), len(self.pairs[0])), dtype=np.int32)
         for pair, (i, j) in enumerate(zip(*self.pairs, strict=True)):
-            row, column = (
-                np.minimum(unknowns[:, i], unknowns[:, j]),
-                np.maximum(unknowns[:, i], unknowns[:, j]),
-            )
+            row, column = (np.minimum(unknowns[:, i], unknowns[:, j]), np.maximum(unknowns[:, i], unknowns[:, j]))
             if row_start is None:
                 slot = row * (self.bandwidth + 1) + column - row
             else:
@@ -88,15 +85,10 @@ class Grid:
         """The upper triangle's entries that can be other than zero, each row starting with its diagonal."""
         first, count = self._neighbours
         columns = np.concatenate([np.arange(start, start + n) for start, n in zip(first, count, strict=True)])
-        line = sparse.csr_array(
-            (np.ones(len(columns), dtype=bool), columns, np.concatenate([[0], np.cumsum(count)]))
-        )
+        line = sparse.csr_array((np.ones(len(columns), dtype=bool), columns, np.concatenate([[0], np.cumsum(count)])))
         # Above the diagonal is later on the first axis, or level there and above the diagonal on the rest.
         full, upper = line, sparse.triu(line, format="csr")
-        later, level = (
-            sparse.triu(line, 1, format="csr"),
-            sparse.eye_array(self.axis.size, dtype=bool, format="csr"),
-        )
+        later, level = (sparse.triu(line, 1, format="csr"), sparse.eye_array(self.axis.size, dtype=bool, format="csr"))
         for k in range(1, self.d):
             upper = sparse.kron(later, full, format="csr") + sparse.kron(level, upper, format="csr")
             if k < self.d - 1:
@@ -124,6 +116,10 @@ class Grid:
         shape = [1] * (2 * self.d)
         shape[k], shape[self.d + k] = table.shape
         return table.reshape(shape)
+
+
+def _kron(factors: Sequence[np.ndarray]) -> np.ndarray:
+    return reduce(np.kron, factors)
 
 
 def apply_along_axes(matrix: sparse.csr_array, batch: Array, d: int) -> Array:

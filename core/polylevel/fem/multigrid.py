@@ -83,11 +83,7 @@ class Multigrid:
     def _matrices(self, coefficients: Array) -> list[Array]:
         fields = [coefficients]
         cells = self._grid.axis.cells**self._grid.d
-        means = (
-            np.einsum("scp->sc", coefficients.reshape(len(coefficients), cells, -1))
-            * cells
-            / coefficients.shape[1]
-        )
+        means = np.einsum("scp->sc", coefficients.reshape(len(coefficients), cells, -1)) * cells / coefficients.shape[1]
         for transfer in self._transfers:
             means = apply_along_axes(transfer.average, means, self._grid.d)
             fields.append(means)
@@ -155,9 +151,7 @@ def _sweep_forward(starts: Pattern, columns: Pattern, matrices: Array, loads: Ar
 
 
 @_kernel
-def _sweep_backward(
-    starts: Pattern, columns: Pattern, matrices: Array, loads: Array, iterates: Array
-) -> None:
+def _sweep_backward(starts: Pattern, columns: Pattern, matrices: Array, loads: Array, iterates: Array) -> None:
     for sample in range(len(loads)):
         entries, x, rest = matrices[sample], iterates[sample], loads[sample].copy()
         for i in range(len(x)):

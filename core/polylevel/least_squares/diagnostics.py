@@ -49,13 +49,9 @@ class Diagnostics:
         """Each value less its prediction from the other points; NaN where those do not determine one."""
         system, K = self.system, len(self.system.space)
         if K > MAX_DENSE_TERMS:
-            raise ValueError(
-                f"Leave-one-out errors are computed for at most {MAX_DENSE_TERMS:,} terms, not {K:,}."
-            )
+            raise ValueError(f"Leave-one-out errors are computed for at most {MAX_DENSE_TERMS:,} terms, not {K:,}.")
         triangle = system.triangle(np.empty((self.samples, 0)))
-        solved = (
-            linalg.solve_triangular(triangle, system.design(rows).T, trans="T") for rows in system.blocks()
-        )
+        solved = (linalg.solve_triangular(triangle, system.design(rows).T, trans="T") for rows in system.blocks())
         slack = 1 - np.concatenate([np.square(block).sum(axis=0) for block in solved])
         return (self.residuals.T / np.where(slack > 1e-9, slack, np.nan)).T
 

@@ -22,12 +22,7 @@ class Fit(Expansion):
 
 
 def fit(
-    space: Space,
-    y: ArrayLike,
-    values: ArrayLike,
-    weights: ArrayLike | None = None,
-    *,
-    conditioned: bool = False,
+    space: Space, y: ArrayLike, values: ArrayLike, weights: ArrayLike | None = None, *, conditioned: bool = False
 ) -> Fit:
     """The v in `space` that minimises (1/M) Σ w_i (values_i − v(y_i))².
 

@@ -1,7 +1,7 @@
 """A weighted least-squares problem, and the ways to solve it."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -68,15 +68,13 @@ class System:
     def evaluate(self, coefficients: Array) -> Array:
         if coefficients.shape[1] <= 4:
             return np.column_stack([self.space.products.combine(self.z, column) for column in coefficients.T])
-        return np.concatenate(
-            [self.space.products.matrix(self.z[rows]) @ coefficients for rows in self.blocks()]
-        )
+        return np.concatenate([self.space.products.matrix(self.z[rows]) @ coefficients for rows in self.blocks()])
 
     def triangle(self, values: Array) -> Array:
         """R of the QR factorisation of [A, √(w/M) f], built a block of rows at a time."""
         scaled = values * self.roots[:, None]
         width = len(self.space) + values.shape[1]
-        triangle = np.empty((0, width))
+        triangle: Any = np.empty((0, width))
         for rows in row_blocks(len(self.z), width, entries=max(2**23, 2 * width**2)):
             stacked = np.vstack([triangle, np.hstack([self.design(rows), scaled[rows]])])
             triangle = np.linalg.qr(stacked, mode="r")[: len(self.space)]
@@ -107,9 +105,7 @@ class System:
             if reciprocal < 1e-5:
                 # One correction from the true residual wins back the digits that forming G cost.
                 residual = (values - self.evaluate(coefficients)) * self.roots[:, None]
-                moments = sum(
-                    (self.design(rows).T @ residual[rows] for rows in self.blocks()), np.zeros_like(moments)
-                )
+                moments = sum((self.design(rows).T @ residual[rows] for rows in self.blocks()), np.zeros_like(moments))
                 coefficients += linalg.cho_solve((factor, False), moments, check_finite=False)
             return coefficients
         triangle, projected = np.hsplit(self.triangle(values), [len(self.space)])
@@ -124,7 +120,8 @@ class System:
         coefficients, residual = np.zeros(len(self.space)), values / scale
         direction = gradient = products.project(z, weights * residual)
         size = first_size = gradient @ gradient
-        steps, ratios = [], []
+        steps: list[float] = []
+        ratios: list[float] = []
         while size > max(1e-28 * first_size, 1e-16 * (weights @ residual**2)):
             self.checkpoint()
             if len(steps) == _MAX_ITERATIONS:

@@ -56,9 +56,7 @@ class Model:
     ) -> None:
         functions = tuple(function) if isinstance(function, Sequence) else (function,)
         if not 1 <= len(functions) <= MAX_LEVEL + 1 or not all(map(callable, functions)):
-            raise TypeError(
-                f"A model is a function, or a list of them from coarse to fine, not {function!r}."
-            )
+            raise TypeError(f"A model is a function, or a list of them from coarse to fine, not {function!r}.")
         self._simulate: Callable[[Array, int], Any] = _Fidelities(functions)
         self.inputs, self.max_level, self.vectorized = as_inputs(inputs), len(functions) - 1, vectorized
         self.rates = None if rates is None else as_rates(rates)
@@ -99,9 +97,7 @@ class Model:
         else:
             rows = [self._run(point, level) for point in points]
             if len({row.shape for row in rows}) > 1:
-                raise ModelError(
-                    f"On level {level} the model returned different shapes for different points."
-                )
+                raise ModelError(f"On level {level} the model returned different shapes for different points.")
             values = np.array(rows)
         if values.ndim not in (1, 2) or len(values) != len(points) or 0 in values.shape[1:]:
             M = len(points)
@@ -144,9 +140,7 @@ class Model:
             hint = self._hint if isinstance(cause, IndexError | TypeError | ValueError) else ""
             raise ModelError(f"On level {level} the model raised {cause!r} {where}.{hint}") from cause
         if returned.dtype.kind not in "biuf":
-            raise ModelError(
-                f"On level {level} the model returned {returned.dtype} values, not real numbers."
-            )
+            raise ModelError(f"On level {level} the model returned {returned.dtype} values, not real numbers.")
         return returned.astype(float)
 
     @property
@@ -159,11 +153,7 @@ class Model:
 def _read_costs(cost: Cost, max_level: int) -> tuple[float, ...] | None:
     if cost is None:
         return None
-    costs = (
-        [cost(level) for level in range(max_level + 1)] if callable(cost) else np.atleast_1d(cost).tolist()
-    )
+    costs = [cost(level) for level in range(max_level + 1)] if callable(cost) else np.atleast_1d(cost).tolist()
     if len(costs) != max_level + 1:
-        raise ValueError(
-            f"There are {max_level + 1} levels but {len(costs)} costs. Give one cost for each level."
-        )
+        raise ValueError(f"There are {max_level + 1} levels but {len(costs)} costs. Give one cost for each level.")
     return tuple(positive_number(f"The cost of level {level}", value) for level, value in enumerate(costs))

@@ -2,7 +2,8 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -40,6 +41,16 @@ class Runner:
     def elapsed(self) -> float:
         return time.perf_counter() - self._started
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Stop the clock while the caller, not the method, has control."""
+        since = time.perf_counter()
+        yield
+        self._started += time.perf_counter() - since
+
+    def start_clock(self) -> None:
+        self._started = time.perf_counter()
+
     @property
     def work(self) -> float:
         return sum(count * self.cost(level) for level, count in self.runs.items())
@@ -68,9 +79,7 @@ class Runner:
         if self._should_stop and self._should_stop():
             raise Halt("Stopped on request.")
         if self.elapsed > self.max_time:
-            raise Halt(
-                f"The time budget of {self.max_time:g} s ran out. Allow more time, or loosen the tolerance."
-            )
+            raise Halt(f"The time budget of {self.max_time:g} s ran out. Allow more time, or loosen the tolerance.")
 
     def require(self, work: float) -> None:
         """Halt unless the budget still covers `work`."""

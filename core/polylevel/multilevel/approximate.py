@@ -10,6 +10,7 @@ from polylevel._types import Seed, one_of
 from polylevel.models.model import Model
 from polylevel.models.rates import RatesLike, as_rates
 from polylevel.models.runner import Halt, Runner
+from polylevel.multilevel.adaptive.method import adaptive_steps
 from polylevel.multilevel.progress import with_progress
 from polylevel.multilevel.result import Result
 from polylevel.multilevel.scheduled import scheduled_steps
@@ -20,12 +21,10 @@ from polylevel.polynomials.space import Space
 from polylevel.sampling.arcsine import require_bounded
 from polylevel.sampling.measures import MEASURES
 
-METHODS = ("theorem", "single-level")
+METHODS = ("adaptive", "theorem", "single-level")
 
 
-def approximate(
-    model: Model, tol: float | None = None, *, progress: bool | None = None, **options: Any
-) -> Result:
+def approximate(model: Model, tol: float | None = None, *, progress: bool | None = None, **options: Any) -> Result:
     """Build a polynomial surrogate of `model` whose L2 error is at most max(tol, rtol·std).
 
     The options are those of `approximate_steps`. Look at `converged` before you use the result: a run that
@@ -40,7 +39,7 @@ def approximate(
         if result is None:
             raise
         if not result.converged:
-            result = replace(result, message=_INTERRUPTED)
+            result = replace(result, message=_INTERRUPTED, finished=True)
     assert result is not None
     return result
 
@@ -50,11 +49,12 @@ def approximate_steps(
     tol: float | None = None,
     *,
     rtol: float | None = None,
-    method: str = "theorem",
+    method: str = "adaptive",
     max_work: float | None = None,
     max_time: float | None = None,
     should_stop: Callable[[], bool] | None = None,
     measure: str = "optimal",
+    extrapolate: bool = True,
     rates: RatesLike | None = None,
     m0: float = 2,
     samples: str = "practical",
@@ -63,23 +63,29 @@ def approximate_steps(
 ) -> Iterator[Result]:
     """Yield a usable, immutable `Result` after each step. The last one is the answer.
 
-    `method`: "theorem" follows the complexity theorem's schedule, and "single-level" is the baseline that it
-    is measured against. Both need `rates`, from the model or given here, and take `m0` and `samples` (see
+    `method`: "adaptive" finds the levels, terms and sample counts itself, and extrapolates across levels where
+    the data support that, unless `extrapolate` is False. Use it, except to study the theory: "theorem" follows the
+    complexity theorem's schedule, and "single-level" is its baseline. Both need `rates`, from the model or given here, and take `m0` and `samples` (see
     `schedule`) and `conditioned` (see `fit`).
 
     `max_work` is in the model's cost units and `max_time` in seconds. `should_stop` is asked about ten times
     a second, so another thread can end a step early. `measure` is "optimal", "arcsine" or "input".
     """
     if not isinstance(model, Model):
-        raise TypeError(
-            f"model must be a polylevel Model, not {type(model).__name__}. Write Model(f, inputs)."
-        )
+        raise TypeError(f"model must be a polylevel Model, not {type(model).__name__}. Write Model(f, inputs).")
     one_of("method", method, METHODS)
     one_of("measure", measure, MEASURES)
     if measure == "arcsine":
         require_bounded(model.inputs)
     tolerance, generator = Tolerance(tol, rtol), np.random.default_rng(rng)
     runner = Runner(model, max_work, max_time, should_stop)
+    if method == "adaptive":
+        if (rates, m0, samples, conditioned) != (None, 2, "practical", False):
+            raise ValueError(
+                "rates, m0, samples and conditioned belong to a schedule. Add method='theorem' to use them."
+            )
+        steps = adaptive_steps(runner, tolerance, generator, measure=measure, extrapolate=extrapolate)
+        return _until_done(steps, runner, method, tolerance)
     given = model.rates if rates is None else as_rates(rates)
     if given is None:
         raise ValueError(
@@ -97,19 +103,17 @@ def approximate_steps(
 _INTERRUPTED = "Interrupted. This is the best result so far; run again with more time to meet the tolerance."
 
 
-def _until_done(
-    steps: Iterator[Result], runner: Runner, method: str, tolerance: Tolerance
-) -> Iterator[Result]:
+def _until_done(steps: Iterator[Result], runner: Runner, method: str, tolerance: Tolerance) -> Iterator[Result]:
     best = None
+    runner.start_clock()
     try:
         for result in steps:
-            yield result
+            with runner.paused():
+                yield result
             if result.converged:
                 return
             # An earlier bound may be lower by luck, so only a much lower one beats a result with more runs behind it.
-            if best is None or np.max(result.error / best.tolerance) <= 3 * np.max(
-                best.error / best.tolerance
-            ):
+            if best is None or np.max(result.error / best.tolerance) <= 3 * np.max(best.error / best.tolerance):
                 best = result
     except Halt as halt:
         message = f"Not converged. {halt}"
@@ -118,7 +122,11 @@ def _until_done(
             raise
         message = _INTERRUPTED
     yield replace(
-        best or _nothing(runner, method, tolerance), message=message, work=runner.work, seconds=runner.elapsed
+        best or _nothing(runner, method, tolerance),
+        message=message,
+        finished=True,
+        work=runner.work,
+        seconds=runner.elapsed,
     )
 
 

@@ -38,7 +38,8 @@ class Assessment:
         self.parts, self.bias = parts, bias
         self.total = add([part.correction for part in parts])
         self.polynomial = np.maximum(combine(part.error for part in parts), ROUND_OFF * self.total.norm)
-        self.goal = tolerance.goal(self.total.std, self.total.norm)
+        # An early fit may have found none of the variance yet, which then shows in its error.
+        self.goal = tolerance.goal(np.maximum(self.total.std, self.polynomial / 4), self.total.norm)
         self.tails = assess_tails(self.total.space, self.total.coefficients, self.polynomial)
         self.tail = combine([np.zeros_like(bias), *map(self._tail_error, self.tails)])
         self.error = combine([self.bias, self.polynomial, self.tail])
@@ -53,7 +54,7 @@ class Assessment:
             return None
         worst = max(self.tails, key=lambda tail: np.max(self._tail_error(tail) / self.goal))
         name, polynomial = self.total.inputs.names[worst.column], self.polynomial
-        if (np.isinf(worst.shift) & (polynomial < np.maximum(0.01 * self.total.std, self.goal))).any():
+        if (np.isinf(worst.shift) & (polynomial < 1e-3 * self.total.std)).any():
             return (
                 f"The output's variance seems to be infinite: it keeps growing with the tails of input {name!r}. "
                 "Truncate that input, or approximate a transform of the output, such as its logarithm."
@@ -81,6 +82,7 @@ class Assessment:
             error=shaped(self.error),
             tolerance=shaped(self.goal),
             converged=converged,
+            finished=converged,
             message="Converged: the error bound meets the tolerance." if converged else "Still running.",
             method=method,
             work=runner.work,
@@ -107,22 +109,18 @@ class Assessment:
         return np.maximum(tail.error, tail.shift * (tail.shift > _NEGLIGIBLE_SHIFT * self.total.std))
 
 
-def observed_rates(
-    runner: Runner, norms: Array, progress: Sequence[tuple[int, int, float]]
-) -> dict[str, float]:
+def observed_rates(runner: Runner, norms: Array, progress: Sequence[tuple[int, int, float]]) -> dict[str, float]:
     """Rates from the norms of the differences, the costs, and a level's (degree, terms, error) as it grew."""
 
-    def slope(x: Array, y: Array) -> float:
+    def slope(x: np.ndarray, y: Array) -> float:
         return float(np.cov(x, np.log2(y))[0, 1] / np.var(x, ddof=1))
 
     rates, last = {}, norms[-3:]
     if len(last) >= 2 and (last > 0).all():
         rates["beta_w"] = -slope(np.arange(len(last)), last)
         levels = np.arange(len(norms) - len(last), len(norms)) + 1
-        rates["gamma"] = slope(levels, np.array([runner.cost(level) for level in levels]))
-    degree, terms, error = np.reshape(
-        [row for row in progress if min(row) > 0 and row[2] < np.inf], (-1, 3)
-    ).T
+        rates["gamma"] = slope(levels, np.array([runner.cost(level) for level in levels.tolist()]))
+    degree, terms, error = np.reshape([row for row in progress if min(row) > 0 and row[2] < np.inf], (-1, 3)).T
     if len(set(degree)) >= 3:
         rates |= {"alpha": -slope(np.log2(degree), error), "sigma": slope(np.log2(degree), terms)}
     return rates

@@ -10,6 +10,11 @@ from polylevel._types import Array
 #: Values agree only to about this much of their size, so no error is ever reported below it.
 ROUND_OFF = 1e-14
 _CONFIDENCE = 0.95
+# These are empirical: benchmarks/error_bounds.py checks them.
+#: A sample that has missed the largest residuals understates their scatter too.
+_SCATTER_MARGIN, _LEAST_SCATTER = 2.5, 3
+#: 2 would suit orthogonal errors, and 1 errors that all point the same way.
+_NORM_POWER = 1.7
 
 
 def root_mean_square(values: Array, weights: Array) -> Array:
@@ -20,16 +25,16 @@ def root_mean_square(values: Array, weights: Array) -> Array:
 def inflation(residuals: Array, weights: Array, count: float) -> Array:
     """The factor that turns a root mean square from `count` independent points into an upper bound.
 
-    The mean square is treated as a scaled χ² variable. Its degrees of freedom are those of normal residuals,
-    or fewer where the squares at hand scatter more, as they do when the error is concentrated in a small region.
+    The mean square is treated as a scaled χ² variable. Its degrees of freedom are fewer than normal residuals give,
+    and fewer still where the squares at hand scatter more, as they do when the error sits in a small region.
     """
     squares = weights[:, None] * residuals**2
     mean = squares.mean(axis=0)
-    scatter = np.var(squares / np.where(mean > 0, mean, 1), axis=0)
-    freedom = np.maximum(2 * count / np.maximum(scatter, 2), 1)
+    scatter = _SCATTER_MARGIN * np.var(squares / np.where(mean > 0, mean, 1), axis=0)
+    freedom = np.maximum(2 * count / np.maximum(scatter, _LEAST_SCATTER), 1)
     return np.sqrt(freedom / chdtri(freedom, _CONFIDENCE))
 
 
 def combine(parts: Iterable[Array]) -> Array:
     """The size of a sum of errors that are mostly, but not exactly, orthogonal."""
-    return np.sqrt(np.sum(np.square(list(parts)), axis=0))
+    return np.sum(np.power(list(parts), _NORM_POWER), axis=0) ** (1 / _NORM_POWER)

@@ -18,9 +18,7 @@ def with_progress(steps: Iterator[Result], show: bool | None) -> Iterator[Result
 
     hidden = None if show is None else not show
     layout = "{percentage:3.0f}%|{bar}| {elapsed}{postfix}"
-    with tqdm(
-        total=1.0, delay=_DELAY_SECONDS, disable=hidden, leave=False, bar_format=layout, miniters=0
-    ) as bar:
+    with tqdm(total=1.0, delay=_DELAY_SECONDS, disable=hidden, leave=False, bar_format=layout, miniters=0) as bar:
         first = 0.0
         for result in steps:
             distance = float(np.log(max(np.max(result.error / result.tolerance), 1)))

@@ -70,6 +70,8 @@ class Result:
     dropped_levels: tuple[int, ...] = ()
     #: An estimate of how many times more work a single level would have needed.
     saving: float | None = None
+    #: False for every snapshot but the last.
+    finished: bool = True
 
     @property
     def L(self) -> int:
@@ -80,9 +82,7 @@ class Result:
         facts = [f"{name + ':':<22}{text}" for name, text in self._facts()]
         rows = self._table()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = [
-            "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)) for row in rows
-        ]
+        table = ["  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)) for row in rows]
         return "\n".join([self.message, *facts, *(["", *table] if self.levels else [])])
 
     def _repr_html_(self) -> str:
@@ -97,34 +97,23 @@ class Result:
     def _facts(self) -> list[tuple[str, str]]:
         facts = [
             ("Error bound", f"{_show(self.error, 3)} (tolerance {_show(self.tolerance, 3)})"),
-            (
-                "  discretisation",
-                _show(self.discretisation_error, 2) + " after extrapolation" * self.extrapolated,
-            ),
+            ("  discretisation", _show(self.discretisation_error, 2) + " after extrapolation" * self.extrapolated),
             ("  polynomial", _show(self.polynomial_error, 2)),
         ]
         if np.any(self.tail_error):
             facts.append(("  inputs' tails", _show(self.tail_error, 2)))
-        facts += [
-            ("Mean", _show(self.surrogate.mean, 7)),
-            ("Standard deviation", _show(self.surrogate.std, 7)),
-        ]
+        facts += [("Mean", _show(self.surrogate.mean, 7)), ("Standard deviation", _show(self.surrogate.std, 7))]
         saving = f"; one level would take about {self.saving:,.1f} times that" if self.saving else ""
-        facts.append(
-            ("Work", f"{self.work:.4g} by the {self.method} method, in {self.seconds:.2f} s{saving}")
-        )
+        facts.append(("Work", f"{self.work:.4g} by the {self.method} method, in {self.seconds:.2f} s{saving}"))
         if self.observed_rates:
-            facts.append(
-                ("Observed rates", ", ".join(f"{k} {v:.2f}" for k, v in self.observed_rates.items()))
-            )
+            facts.append(("Observed rates", ", ".join(f"{k} {v:.2f}" for k, v in self.observed_rates.items())))
         if self.dropped_levels:
-            facts.append(
-                ("Dropped levels", ", ".join(map(str, self.dropped_levels)) + " (they did not help)")
-            )
+            facts.append(("Dropped levels", ", ".join(map(str, self.dropped_levels)) + " (they did not help)"))
         return facts
 
     def _table(self) -> list[tuple[str, ...]]:
-        return [("level", "degree", "terms", "samples", "‖G − I‖", "error", "work")] + [
+        header: list[tuple[str, ...]] = [("level", "degree", "terms", "samples", "‖G − I‖", "error", "work")]
+        return header + [
             (
                 f"{part.level} ({part.label})" if part.label else str(part.level),
                 str(part.degree),

@@ -39,9 +39,7 @@ class _Term:
     fit: Fit
     error: Array
 
-    def __init__(
-        self, runner: Runner, level: int, is_difference: bool, measure: str, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, runner: Runner, level: int, is_difference: bool, measure: str, rng: np.random.Generator) -> None:
         self.runner, self.level, self.is_difference, self.rng = runner, level, is_difference, rng
         self.mixture = Mixture.empty(runner.model.inputs, measure)
         self._z: list[Array] = []
@@ -77,17 +75,13 @@ class _Term:
         # The fit's own residuals, scaled up for the freedom that it had, guard against lucky check points.
         seen = self.fit.diagnostics
         floor = root_mean_square(seen.residuals, seen.system.weights) / (1 - step.terms / seen.samples)
-        self.error = np.maximum(root_mean_square(residuals, weights), floor) * inflation(
-            residuals, weights, len(z)
-        )
+        self.error = np.maximum(root_mean_square(residuals, weights), floor) * inflation(residuals, weights, len(z))
 
     def part(self) -> Part:
         seen = self.fit.diagnostics
         correction = Expansion(self.fit.space, self.fit.coefficients)
         deviation = partial(float, seen.gram_deviation)
-        return Part(
-            self.level, correction, seen.samples, deviation, self.error, self.mixture.size * self.cost
-        )
+        return Part(self.level, correction, seen.samples, deviation, self.error, self.mixture.size * self.cost)
 
     @property
     def norm(self) -> Array:
@@ -142,9 +136,7 @@ def scheduled_steps(
             differences.setdefault(L, _Term(runner, L, True, measure, rng))
         plan = list(zip([base, *differences.values()], steps, strict=False))
         probe = (
-            [(differences[L], Step(L, 0, 1, _MIN_CHECKS))]
-            if single and L == stage > 0 and model.is_hierarchy
-            else []
+            [(differences[L], Step(L, 0, 1, _MIN_CHECKS))] if single and L == stage > 0 and model.is_hierarchy else []
         )
         runner.require(sum(term.missing_work(step) for term, step in plan + probe))
         for term, step in plan + probe:
@@ -155,13 +147,11 @@ def scheduled_steps(
         progress.append((steps[0].degree, steps[0].terms, float(base.error.max())))
         seen = observed_rates(runner, norms.max(axis=1), progress)
         # Declared rates alone prove nothing: two differences must show a rate of their own.
-        yield assessment.result(
-            runner, method, trusted=len(norms) >= 2 or L == model.max_level, observed_rates=seen
-        )
+        yield assessment.result(runner, method, trusted=len(norms) >= 2 or model.max_level == L, observed_rates=seen)
 
         if obstacle := assessment.tail_obstacle():
             raise Halt(obstacle)
-        if L == model.max_level and (bias >= assessment.goal).any():
+        if model.max_level == L and (bias >= assessment.goal).any():
             raise Halt(
                 f"The finest level, {L}, leaves a discretisation error of about {bias.max():.1e}. "
                 "Raise the model's max_level, or loosen the tolerance."
@@ -180,11 +170,9 @@ def _bias(runner: Runner, base: _Term, differences: Sequence[_Term], rates: Rate
         np.einsum("kq,kq->q", fine.fit.coefficients, coarse.fit.coefficients[: len(fine.fit.space)])
         for coarse, fine in itertools.pairwise(differences[-3:])
     ]
-    one_signed = (np.reshape(overlaps, (-1, len(scale))) >= 0).all(axis=0)
+    one_signed = [all(overlap[q] >= 0 for overlap in overlaps) for q in range(len(scale))]
     ratio = 2**-rates.beta_w
-    return norms, np.array(
-        [remaining_bias(norms[:, q], scale[q], ratio, one_signed[q])[0] for q in range(len(scale))]
-    )
+    return norms, np.array([remaining_bias(norms[:, q], scale[q], ratio, one_signed[q])[0] for q in range(len(scale))])
 
 
 def _refuse_oversized(steps: Sequence[Step], stage: int, runner: Runner) -> None:

@@ -42,9 +42,7 @@ def schedule(
     if method == "single-level":
         doublings = {L: L * given.beta_w / given.alpha}
     else:
-        boost = (
-            L * (given.beta_w - given.beta_s) / given.alpha if complexity(given).regime == "improved" else 0
-        )
+        boost = L * (given.beta_w - given.beta_s) / given.alpha if complexity(given).regime == "improved" else 0
         growth = (given.gamma + given.beta_s) / (given.sigma + given.alpha)
         doublings = {level: (L - level) * growth + boost for level in range(L + 1)}
 
@@ -52,10 +50,6 @@ def schedule(
     for level, power in doublings.items():
         degree = math.ceil(positive_number("m0", m0) * 2 ** min(power, 60) - 1e-9)
         terms = math.comb(degree + N, N)
-        size = (
-            POINTS_PER_TERM * terms
-            if samples == "practical"
-            else theorem_sample_size(min(terms, 1e300), max(L, 1))
-        )
+        size = POINTS_PER_TERM * terms if samples == "practical" else theorem_sample_size(min(terms, 1e300), max(L, 1))
         steps.append(Step(level, degree, terms, size))
     return tuple(steps)

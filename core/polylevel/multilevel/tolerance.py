@@ -14,14 +14,13 @@ class Tolerance:
 
     def __post_init__(self) -> None:
         if self.absolute is None and self.relative is None:
-            raise ValueError(
-                "Give tol= (an L2 error in the output's units), rtol= (relative to its std), or both."
-            )
+            raise ValueError("Give tol= (an L2 error in the output's units), rtol= (relative to its std), or both.")
         for name, value in (("tol", self.absolute), ("rtol", self.relative)):
             if value is not None:
                 positive_number(name, value)
 
     def goal(self, std: Array, norm: Array) -> Array:
         """max(tol, rtol·std) for each output. Under rtol alone, a constant must be met to round-off."""
-        least = np.maximum(2e-13 * norm, 1e-300) if self.absolute is None else self.absolute
-        return np.maximum(least, (self.relative or 0) * std)
+        least = 2e-13 * norm if self.absolute is None else np.maximum(self.absolute, 1e-40 * norm)
+        # The lower limits are far beyond reach; they only keep ratios to the goal finite.
+        return np.maximum(np.maximum(least, 1e-120), (self.relative or 0) * std)

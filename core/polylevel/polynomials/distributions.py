@@ -42,9 +42,7 @@ def read_law(name: str, distribution: Any) -> Law:
         )
     if isinstance(family, stats.rv_continuous):
         if family is distribution and family.numargs:
-            raise ValueError(
-                f"Input {name!r} lacks its parameters: write stats.{family.name}({family.shapes})."
-            )
+            raise ValueError(f"Input {name!r} lacks its parameters: write stats.{family.name}({family.shapes}).")
         functions = ("pdf", "cdf", "sf", "ppf", "isf")
     elif hasattr(distribution, "iccdf") and not isinstance(distribution, type):
         functions = ("pdf", "cdf", "ccdf", "icdf", "iccdf")

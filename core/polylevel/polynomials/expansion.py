@@ -51,9 +51,7 @@ class Expansion:
 
     def __call__(self, y: ArrayLike) -> PerOutput:
         """The values at (M, N) points, or the value at one (N,) point."""
-        return self._over_points(
-            y, (), lambda block: _apply(self.space.products, self._z(block), self.coefficients)
-        )
+        return self._over_points(y, (), lambda block: _apply(self.space.products, self._z(block), self.coefficients))
 
     def gradient(self, y: ArrayLike) -> Array:
         """The (M, N) derivatives, in physical units."""
@@ -91,7 +89,7 @@ class Expansion:
     def sobol_first(self) -> Array:
         """The share of the variance that each input explains alone."""
         involved = self.space.indices > 0
-        return self._shares(involved & (involved.sum(axis=1) == 1)[:, None])
+        return self._shares(involved & (involved.sum(axis=1, keepdims=True) == 1))
 
     @property
     def sobol_total(self) -> Array:
@@ -104,7 +102,7 @@ class Expansion:
         inside = np.isin(np.arange(len(self.inputs)), [self.inputs.column(member) for member in members])
         touches = self.space.indices[:, inside].any(axis=1)
         chosen = touches if total else touches & ~self.space.indices[:, ~inside].any(axis=1)
-        return self._shares(chosen[:, None])[0]
+        return self._shares(np.reshape(chosen, (-1, 1)))[0]
 
     @property
     def mean_interval(self) -> tuple[PerOutput, PerOutput]:
@@ -143,9 +141,7 @@ class Expansion:
         """Write plain arrays to `path`, which holds either the old file or the whole new one at all times."""
         storage.write(path, storage.Contents(self.space, self.coefficients, self.error, self.held))
 
-    def _over_points(
-        self, y: ArrayLike, shape: tuple[int, ...], function: Callable[[Array], Array]
-    ) -> PerOutput:
+    def _over_points(self, y: ArrayLike, shape: tuple[int, ...], function: Callable[[Array], Array]) -> PerOutput:
         given = np.asarray(y, dtype=float)
         single = given.shape == (len(self.inputs),)
         points = self.inputs.points(given[None] if single else given)
@@ -211,22 +207,15 @@ class Expansion:
 def _apply(products: Products, z: Array, coefficients: Array) -> Array:
     if coefficients.ndim == 1:
         return products.combine(z, coefficients)
-    return np.concatenate(
-        [products.matrix(z[rows]) @ coefficients for rows in row_blocks(len(z), products.size)]
-    )
+    return np.concatenate([products.matrix(z[rows]) @ coefficients for rows in row_blocks(len(z), products.size)])
 
 
 def add(expansions: Sequence[Expansion]) -> Expansion:
     """The sum, as one expansion on the union of the index sets."""
     first = expansions[0]
     for other in expansions[1:]:
-        if (
-            not first.inputs.same_laws(other.inputs)
-            or first.coefficients.shape[1:] != other.coefficients.shape[1:]
-        ):
-            raise ValueError(
-                "Only expansions with the same inputs and the same number of outputs can be added."
-            )
+        if not first.inputs.same_laws(other.inputs) or first.coefficients.shape[1:] != other.coefficients.shape[1:]:
+            raise ValueError("Only expansions with the same inputs and the same number of outputs can be added.")
     indices, coefficients = merge([(part.space.indices, part.coefficients) for part in expansions])
     held = tuple(sorted({j for part in expansions for j in part.held}))
     return Expansion(Space(first.inputs, indices), coefficients, held=held)

@@ -43,9 +43,7 @@ def _tabulate(law: Law) -> Marginal:
     transform = _choose_transform(law)
     # A finite end that the law all but never approaches is cut off too.
     reach = (quantiles[-1] - quantiles[0]) / 4
-    cut_below = quantiles[0] - law.lower > reach or (
-        transform.kind == "log" and law.lower <= transform.origin
-    )
+    cut_below = quantiles[0] - law.lower > reach or (transform.kind == "log" and law.lower <= transform.origin)
     cut_above = law.upper - quantiles[-1] > reach
     lower = float(quantiles[0]) if cut_below else law.lower
     upper = float(quantiles[-1]) if cut_above else law.upper
@@ -63,15 +61,11 @@ def _tabulate(law: Law) -> Marginal:
     a, b = _stieltjes(*_quadrature(law, transform, edges, masses))
     cuts = [law.quantile] * bool(cut_below) + [law.upper_quantile] * bool(cut_above)
     steps = np.geomspace(TAIL_PROBABILITY, 1e-60, 205)
-    tail_points = np.array(
-        [transform.standardise(cut(np.sqrt(steps[1:] * steps[:-1]))) for cut in cuts]
-    ).ravel()
+    tail_points = np.array([transform.standardise(cut(np.sqrt(steps[1:] * steps[:-1]))) for cut in cuts]).ravel()
     tail_masses = np.tile(-np.diff(steps), len(cuts))
     known = np.isfinite(tail_points)
     support = (law.lower, law.upper)
-    return Marginal(
-        transform, lower, upper, a, b, edges, masses, tail_points[known], tail_masses[known], support
-    )
+    return Marginal(transform, lower, upper, a, b, edges, masses, tail_points[known], tail_masses[known], support)
 
 
 def _choose_transform(law: Law) -> Transform:

@@ -26,9 +26,7 @@ def anisotropic(weights: Sequence[float], degree: float) -> IntArray:
     prices = [positive_number("Each weight", weight) for weight in weights]
     if not prices or not 0 <= degree < np.inf:
         raise ValueError(f"Give at least one weight and a degree of at least 0, not {prices} and {degree}.")
-    return _enumerate(
-        len(prices), degree, lambda j, left: left / prices[j], lambda j, left, p: left - prices[j] * p
-    )
+    return _enumerate(len(prices), degree, lambda j, left: left / prices[j], lambda j, left, p: left - prices[j] * p)
 
 
 def hyperbolic_cross(N: int, degree: int) -> IntArray:
@@ -59,9 +57,7 @@ def as_index_set(indices: ArrayLike) -> IntArray:
     """Check any given set of distinct multi-indices."""
     given = np.asarray(sorted(indices) if isinstance(indices, set | frozenset) else indices)
     if given.ndim != 2 or given.size == 0 or given.dtype.kind not in "iuf":
-        raise ValueError(
-            "An index set is a (K, N) array with one row of degrees a term, such as total_degree(2, 4)."
-        )
+        raise ValueError("An index set is a (K, N) array with one row of degrees a term, such as total_degree(2, 4).")
     _check_size(*given.shape)
     if not (np.isfinite(given).all() and (given >= 0).all() and (given == np.round(given)).all()):
         raise ValueError("The degrees in an index set must be whole numbers of at least 0.")
@@ -110,10 +106,7 @@ def _check_size(terms: float, N: int) -> None:
 
 
 def _enumerate(
-    N: int,
-    allowance: float,
-    highest: Callable[[int, Array], Array],
-    spend: Callable[[int, Array, IntArray], Array],
+    N: int, allowance: float, highest: Callable[[int, Array], Array], spend: Callable[[int, Array, IntArray], Array]
 ) -> IntArray:
     """Extend every prefix by each degree that its remaining allowance pays for, one input at a time."""
     left = np.array([float(allowance)])

@@ -49,8 +49,7 @@ class Inputs:
         points = np.asarray(y, dtype=float)
         if points.ndim != 2 or points.shape[1] != len(self):
             raise ValueError(
-                f"Points must have shape (M, {len(self)}), one row a point and one column an input, "
-                f"not {points.shape}."
+                f"Points must have shape (M, {len(self)}), one row a point and one column an input, not {points.shape}."
             )
         return points
 
@@ -65,15 +64,11 @@ class Inputs:
             return None
         row, column = np.argwhere(~inside)[0]
         low, high = self.marginals[column].support
-        return (
-            f"Row {row} has {self.names[column]} = {y[row, column]:g}, outside its range [{low:g}, {high:g}]."
-        )
+        return f"Row {row} has {self.names[column]} = {y[row, column]:g}, outside its range [{low:g}, {high:g}]."
 
     def warn_outside(self, y: Array) -> None:
         if complaint := self.first_outside(y):
-            warnings.warn(
-                f"{complaint} The error estimate does not hold there.", RuntimeWarning, stacklevel=3
-            )
+            warnings.warn(f"{complaint} The error estimate does not hold there.", RuntimeWarning, stacklevel=3)
 
     def standardise(self, y: Array) -> Array:
         origin, factor, offset, curved = self._linear_map
@@ -114,16 +109,12 @@ class Inputs:
         curved = np.array([law.transform.kind == "log" for law in self.marginals])
         poles = np.nextafter([law.transform.origin for law in self.marginals], np.inf)
         largest = np.finfo(float).max
-        return np.maximum(lower - slack, np.where(curved, poles, -largest)), np.minimum(
-            upper + slack, largest
-        )
+        return np.maximum(lower - slack, np.where(curved, poles, -largest)), np.minimum(upper + slack, largest)
 
     @cached_property
     def _linear_map(self) -> tuple[Array, Array, Array, list[int]]:
         maps = [law.transform for law in self.marginals]
-        origin, factor, offset = np.array(
-            [(t.origin, 1 / (t.unit * t.scale), t.shift / t.scale) for t in maps]
-        ).T
+        origin, factor, offset = np.array([(t.origin, 1 / (t.unit * t.scale), t.shift / t.scale) for t in maps]).T
         return origin, factor, offset, [j for j, t in enumerate(maps) if t.kind != "linear"]
 
 
@@ -148,7 +139,5 @@ def as_inputs(inputs: InputsLike) -> Inputs:
     built: dict[int, Marginal] = {}
     for name, given in named.items():
         if id(given) not in built:
-            built[id(given)] = (
-                given if isinstance(given, Marginal) else marginal_of(name, read_law(name, given))
-            )
+            built[id(given)] = given if isinstance(given, Marginal) else marginal_of(name, read_law(name, given))
     return Inputs(tuple(named), tuple(built[id(given)] for given in named.values()))

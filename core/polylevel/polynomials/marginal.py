@@ -89,6 +89,4 @@ def uniform(lower: float, upper: float) -> Marginal:
     """The uniform law, whose family is Legendre's."""
     transform = Transform("linear", origin=(lower + upper) / 2, unit=(upper - lower) / 2)
     a, b, edges, masses, tail_points, tail_masses = _legendre_arrays()
-    return Marginal(
-        transform, lower, upper, a, b, edges, masses, tail_points, tail_masses, (lower, upper), True
-    )
+    return Marginal(transform, lower, upper, a, b, edges, masses, tail_points, tail_masses, (lower, upper), True)

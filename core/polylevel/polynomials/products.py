@@ -49,7 +49,7 @@ class Products:
 
     def _walk(self, mode: int, squared: bool, z: Array, vector: Array, out: Array) -> None:
         # One memory layout, so that the kernel compiles once.
-        z, vector = np.require(z, float, "CW"), np.require(vector, float, "CW")
+        z, vector = np.require(z, float, ["C", "W"]), np.require(vector, float, ["C", "W"])
         _walk(mode, squared, z, self.links, self.recurrence, self.nodes, vector, out)
 
 
@@ -81,9 +81,7 @@ def _tree(indices: IntArray, first_row: IntArray) -> IntArray:
     lengths = np.maximum(counts, 1)
     factors = np.zeros((len(indices), lengths.max()), dtype=np.int64)
     factors[:, 0] = _ONE
-    factors[term, np.arange(len(term)) - (np.cumsum(counts) - counts)[term]] = (
-        first_row[column] + indices[term, column]
-    )
+    factors[term, np.arange(len(term)) - (np.cumsum(counts) - counts)[term]] = first_row[column] + indices[term, column]
 
     # In dictionary order each term shares a prefix with the one before, and adds nodes for the rest.
     order = np.lexsort(factors.T[::-1])
@@ -91,21 +89,12 @@ def _tree(indices: IntArray, first_row: IntArray) -> IntArray:
     shared = np.concatenate([[0], (factors[1:] != factors[:-1]).argmax(axis=1)])
     depths = np.arange(factors.shape[1])
     owner, depth = np.nonzero((depths >= shared[:, None]) & (depths < lengths[:, None]))
-    return np.column_stack(
-        [depth, factors[owner, depth], np.where(depth == lengths[owner] - 1, order[owner], -1)]
-    )
+    return np.column_stack([depth, factors[owner, depth], np.where(depth == lengths[owner] - 1, order[owner], -1)])
 
 
 @njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
 def _walk(
-    mode: int,
-    squared: bool,
-    z: Array,
-    links: IntArray,
-    recurrence: Array,
-    nodes: IntArray,
-    vector: Array,
-    out: Array,
+    mode: int, squared: bool, z: Array, links: IntArray, recurrence: Array, nodes: IntArray, vector: Array, out: Array
 ) -> None:
     count, N = z.shape
     table = np.empty((len(links) + 2, _BLOCK))

@@ -17,12 +17,8 @@ def variance_shares(coefficients: Array, varies: np.ndarray, membership: np.ndar
     variance = squares[varies].sum(axis=0)
     constant = variance <= ROUND_OFF**2
     if constant.any():
-        subject = (
-            "The surrogate is" if constant.ndim == 0 else f"Outputs {np.flatnonzero(constant).tolist()} are"
-        )
-        warnings.warn(
-            f"{subject} constant, so Sobol indices are undefined (NaN).", RuntimeWarning, stacklevel=4
-        )
+        subject = "The surrogate is" if constant.ndim == 0 else f"Outputs {np.flatnonzero(constant).tolist()} are"
+        warnings.warn(f"{subject} constant, so Sobol indices are undefined (NaN).", RuntimeWarning, stacklevel=4)
     return (membership.T @ squares) / np.where(constant, np.nan, variance)
 
 

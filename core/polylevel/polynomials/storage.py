@@ -55,9 +55,7 @@ def write(path: str | PathLike[str], contents: Contents) -> None:
 
     target = Path(path).resolve()
     if not target.parent.is_dir():
-        raise FileNotFoundError(
-            f"Cannot save to {path}: the folder {target.parent} does not exist. Create it first."
-        )
+        raise FileNotFoundError(f"Cannot save to {path}: the folder {target.parent} does not exist. Create it first.")
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
     try:
         with draft.open("xb") as file:
@@ -81,27 +79,15 @@ def read(path: str | PathLike[str]) -> Contents:
                 version = int(archive["version"])
                 if version == VERSION:
                     return _contents(archive)
-        except (
-            ValueError,
-            KeyError,
-            IndexError,
-            TypeError,
-            EOFError,
-            zipfile.BadZipFile,
-            zlib.error,
-        ) as cause:
+        except (ValueError, KeyError, IndexError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as cause:
             raise ValueError(
                 f"{path} is not a whole polylevel surrogate ({cause}). Load a file that save() wrote."
             ) from cause
-    raise ValueError(
-        f"{path} has format version {version}, and this polylevel reads {VERSION}. Upgrade polylevel."
-    )
+    raise ValueError(f"{path} has format version {version}, and this polylevel reads {VERSION}. Upgrade polylevel.")
 
 
 def _contents(archive: Mapping[str, Any]) -> Contents:
-    described = zip(
-        *(archive[name].tolist() for name in ("kinds", "transforms", "ranges", "supports")), strict=True
-    )
+    described = zip(*(archive[name].tolist() for name in ("kinds", "transforms", "ranges", "supports")), strict=True)
     laws = []
     for number, (kind, transform, (lower, upper), (low, high)) in enumerate(described):
         if kind == "uniform":
@@ -111,9 +97,7 @@ def _contents(archive: Mapping[str, Any]) -> Contents:
             laws.append(Marginal(Transform(kind, *transform), lower, upper, support=(low, high), **arrays))
         else:
             raise ValueError(f"an input has the unknown transform {kind!r}")
-    inputs = Inputs(
-        tuple(archive["names"].tolist()), tuple(laws[number] for number in archive["law_of_input"])
-    )
+    inputs = Inputs(tuple(archive["names"].tolist()), tuple(laws[number] for number in archive["law_of_input"]))
     space, coefficients = Space(inputs, archive["indices"]), archive["coefficients"]
     if len(inputs.names) != len(inputs.marginals) or len(coefficients) != len(space):
         raise ValueError("its arrays differ in length")

@@ -25,7 +25,7 @@ class Tail(NamedTuple):
 
 def assess_tails(space: Space, coefficients: Array, error: Array) -> list[Tail]:
     """Judge each cut input, for (K, Q) coefficients whose L2 error within the range is `error`."""
-    varying = coefficients * space.indices.any(axis=1)[:, None]
+    varying = coefficients * space.indices.any(axis=1, keepdims=True)
     return [
         _assess(column, law, _by_degree(space.indices, varying, column), error)
         for column, law in enumerate(space.inputs.marginals)

@@ -1,5 +1,8 @@
 """Ready-made models: the elliptic examples and test functions."""
 
+from polylevel.problems.cookies import cookies
+from polylevel.problems.functions import borehole, ishigami
+from polylevel.problems.log_diffusion import log_diffusion
 from polylevel.problems.mixed_regularity import mixed_regularity
 
-__all__ = ["mixed_regularity"]
+__all__ = ["borehole", "cookies", "ishigami", "log_diffusion", "mixed_regularity"]

@@ -24,9 +24,7 @@ def mixed_regularity(N: int = 2, d: int = 2, r: int = 1, s: float = 3) -> Model:
     N, d, r = whole_number("N", N, 1), whole_number("d", d, 1, 3), whole_number("r", r, 1, 4)
     s, inputs = positive_number("s", s), Inputs.uniform(N)
     degree, beta = min(r, 2) if d == 3 else r, min(r + 1, 6 - d)
-    meshes = DoublingMeshes(
-        Diffusion(d, degree, partial(_coefficient, s=s), features=partial(_norm_power, power=r))
-    )
+    meshes = DoublingMeshes(Diffusion(d, degree, partial(_coefficient, s=s), features=partial(_norm_power, power=r)))
     return Model.hierarchy(
         meshes,
         inputs,

@@ -25,9 +25,7 @@ class ShiftResponse:
     residues: Array
 
     def __call__(self, t: Array) -> Array:
-        return sum(
-            (c / (t + pole) for c, pole in zip(self.residues, self.poles, strict=True)), np.zeros_like(t)
-        )
+        return sum((c / (t + pole) for c, pole in zip(self.residues, self.poles, strict=True)), np.zeros_like(t))
 
 
 @cache

@@ -32,9 +32,7 @@ def sample(
         one_of("sampler", sampler, SAMPLERS)
         y = inputs.physical(SAMPLERS[sampler](space, shape[0], generator))
     elif sampler is not None:
-        raise ValueError(
-            f"sampler= applies to the optimal measure only. Leave it out for measure={measure!r}."
-        )
+        raise ValueError(f"sampler= applies to the optimal measure only. Leave it out for measure={measure!r}.")
     elif measure == "arcsine":
         y = inputs.physical(arcsine.quantiles(generator.random(shape)))
     else:

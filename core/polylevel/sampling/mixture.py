@@ -34,9 +34,7 @@ class Mixture:
         return round(self.counts.sum())
 
     def __add__(self, other: "Mixture") -> "Mixture":
-        return Mixture(
-            self.inputs, self.measure, *merge([(self.indices, self.counts), (other.indices, other.counts)])
-        )
+        return Mixture(self.inputs, self.measure, *merge([(self.indices, self.counts), (other.indices, other.counts)]))
 
     def batch(self, indices: IntArray, shares: Array, size: int) -> "Mixture":
         """A batch of `size` draws, spread over the terms in proportion to `shares`."""
@@ -65,6 +63,4 @@ class Mixture:
             return arcsine.weights(self.inputs, z)
         if self.measure == "input":
             return np.ones(len(z))
-        return self.counts.sum() / products_of(self.inputs, self.indices).combine(
-            z, self.counts, squared=True
-        )
+        return self.counts.sum() / products_of(self.inputs, self.indices).combine(z, self.counts, squared=True)

@@ -14,9 +14,7 @@ def by_rejection(space: Space, count: int, rng: np.random.Generator) -> Array:
     """Pick a term, then each coordinate by acceptance-rejection (Haji-Ali, Nobile, Tempone and Wolfers)."""
     for name, law in zip(space.inputs.names, space.inputs.marginals, strict=True):
         if not law.is_uniform:
-            raise ValueError(
-                f"The rejection sampler needs uniform inputs, and {name!r} is not. Use 'inversion'."
-            )
+            raise ValueError(f"The rejection sampler needs uniform inputs, and {name!r} is not. Use 'inversion'.")
     return reject(space.indices[rng.integers(len(space), size=count)], rng)
 
 
@@ -52,9 +50,7 @@ def term_quantiles(inputs: Inputs, terms: IntArray, probabilities: Array) -> Arr
     for j, law in enumerate(inputs.marginals):
         families.setdefault(id(law.b), []).append(j)
     for columns in families.values():
-        drawn = invert(
-            inputs.marginals[columns[0]], terms[:, columns].ravel(), probabilities[:, columns].ravel()
-        )
+        drawn = invert(inputs.marginals[columns[0]], terms[:, columns].ravel(), probabilities[:, columns].ravel())
         z[:, columns] = drawn.reshape(len(terms), len(columns))
     return z
 

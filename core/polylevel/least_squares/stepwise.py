@@ -1,0 +1,122 @@
+"""A least-squares fit whose terms can come and go without starting again."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from polylevel._types import Array, IntArray
+
+#: A term with less than this share of its norm outside the span of the others is not determined by the points.
+_INDEPENDENCE = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Stepwise:
+    """Weighted basis columns A, held as the rows of `columns`, with (AᵀA)⁻¹.
+
+    Updating the inverse is sound here because terms join only while they keep the columns well conditioned.
+    """
+
+    indices: IntArray
+    columns: Array
+    inverse: Array
+
+    @classmethod
+    def of(cls, indices: IntArray, columns: Array) -> "Stepwise":
+        return cls(indices, columns, _invert(columns @ columns.T))
+
+    def solve(self, values: Array) -> tuple[Array, Array]:
+        """The coefficients and the residuals for weighted (M, Q) values, with one step of refinement."""
+        coefficients = self.inverse @ (self.columns @ values)
+        coefficients += self.inverse @ (self.columns @ (values - self.columns.T @ coefficients))
+        return coefficients, values - self.columns.T @ coefficients
+
+    @cached_property
+    def leverages(self) -> Array:
+        return np.einsum("km,km->m", self.inverse @ self.columns, self.columns)
+
+    def without_weak_terms(self, values: Array, threshold: Array, floor: float) -> "Stepwise":
+        """Drop each term that explains less than its `threshold` times the noise variance (at least `floor`)."""
+        coefficients, residuals = self.solve(values)
+        noise = max(np.sum(residuals**2), floor) / max(len(values) - len(self.indices), 1)
+        weak = np.sum(coefficients**2, axis=1) < threshold * noise * np.diag(self.inverse)
+        if not weak.any():
+            return self
+        coupling = self.inverse[np.ix_(~weak, weak)]
+        correction = coupling @ np.linalg.solve(self.inverse[np.ix_(weak, weak)], coupling.T)
+        return Stepwise(self.indices[~weak], self.columns[~weak], self.inverse[np.ix_(~weak, ~weak)] - correction)
+
+    def with_best_terms(
+        self,
+        indices: IntArray,
+        columns: Array,
+        penalties: Array,
+        residuals: Array,
+        room: int,
+        floor: float,
+        aside: Array | None = None,
+    ) -> "Stepwise":
+        """Add up to `room` of these terms, so as to minimise M log(sum of squares) + their penalties.
+
+        Terms are taken greedily and the best point of the whole path is kept, since terms of like size only
+        stand out once several of them are in. `aside` is a unit vector, orthogonal to the present terms, that the
+        caller fits separately; no term gets credit for it.
+        """
+        overlap = self.columns @ columns.T
+        projection = self.inverse @ overlap
+        own = columns @ columns.T
+        schur = own - overlap.T @ projection
+        free, contest = len(residuals) - len(self.indices), schur
+        if aside is not None:
+            residuals = residuals - np.outer(aside, aside @ residuals)
+            free, contest = free - 1, schur - np.outer(columns @ aside, columns @ aside)
+        total = float(np.sum(residuals**2))
+        chosen = _greedy_path(contest, np.diag(own), columns @ residuals, penalties, total, free, room, floor)
+        if not chosen:
+            return self
+        corner = _invert(schur[np.ix_(chosen, chosen)])
+        side = -projection[:, chosen] @ corner
+        inverse = np.block([[self.inverse - side @ projection[:, chosen].T, side], [side.T, corner]])
+        return Stepwise(np.vstack([self.indices, indices[chosen]]), np.vstack([self.columns, columns[chosen]]), inverse)
+
+
+def _greedy_path(
+    schur: Array, norms: Array, moments: Array, penalties: Array, total: float, free: int, room: int, floor: float
+) -> list[int]:
+    """Pivoted Cholesky on the candidates' Schur complement, pivoting on the gain that is left after penalty."""
+    floor = max(floor, 1e-13 * total)
+    remaining, least = np.diag(schur).copy(), _INDEPENDENCE * norms + 1e-300
+    factor = np.empty((min(room, len(norms)), len(norms)))
+    path: list[int] = []
+    score, best_score, best_length = 0.0, 0.0, 0
+    for step in range(len(factor)):
+        if total <= floor or step > 1.5 * best_length + 16:
+            break
+        usable = remaining > least
+        gains = np.einsum("cq,cq->c", moments, moments) / np.maximum(remaining, least)
+        pick = int(np.argmax(np.where(usable, gains * (free - step) / total - penalties, -np.inf)))
+        if not usable[pick]:
+            break
+        root = np.sqrt(remaining[pick])
+        factor[step] = (schur[pick] - factor[:step, pick] @ factor[:step]) / root
+        moments = moments - factor[step, :, None] * (moments[pick] / root)
+        remaining -= factor[step] ** 2
+        before, total = total, max(total - gains[pick], floor)
+        score += (free - step - 1) * np.log(before / total) - penalties[pick]
+        path.append(pick)
+        if score > best_score:
+            best_score, best_length = score, step + 1
+    return path[:best_length]
+
+
+def _invert(matrix: Array) -> Array:
+    """The inverse of a positive definite matrix, by halves, so that nearly all the work is matrix products."""
+    half = len(matrix) // 2
+    if half < 48:
+        return np.linalg.inv(matrix)
+    first = _invert(matrix[:half, :half])
+    projection = first @ matrix[:half, half:]
+    corner = _invert(matrix[half:, half:] - matrix[half:, :half] @ projection)
+    side = -projection @ corner
+    return np.block([[first - side @ projection.T, side], [side.T, corner]])

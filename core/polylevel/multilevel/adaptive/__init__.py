@@ -1,0 +1,1 @@
+"""The adaptive method, which finds the levels, the terms and the sample counts from the runs themselves."""

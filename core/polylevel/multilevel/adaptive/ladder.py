@@ -1,0 +1,121 @@
+"""The levels in use, the runs that they share, and the surrogate that they add up to.
+
+With d_ℓ = c_ℓ d_{ℓ−1} + r_ℓ, the target Σ t_ℓ d_ℓ equals Σ a_ℓ r_ℓ, where a_ℓ = t_ℓ + c_{ℓ+1} a_{ℓ+1}. That holds for
+any slopes c, so they can only change the work, never the target. Each t is 1, but for the last under extrapolation.
+"""
+
+import numpy as np
+
+from polylevel._types import Array
+from polylevel.models.runner import Runner
+from polylevel.multilevel.adaptive.limit import Limit, assess_limit
+from polylevel.multilevel.adaptive.rung import Batch, Rung
+from polylevel.multilevel.assessment import Part
+from polylevel.polynomials.expansion import Expansion
+from polylevel.polynomials.space import Space
+from polylevel.sampling.mixture import Mixture
+
+#: The first points of the coarsest level or of a list of fidelities, and those of each finer level of a hierarchy.
+FIRST_POINTS, PILOT_POINTS = 12, 5
+#: Of a batch, at least this many points, and at least half, are independent draws that can judge the fit.
+_LEAST_INDEPENDENT = 12
+#: The arithmetic operations that a second, or one run on the coarsest level, is taken to be worth.
+_OPERATIONS_PER_SECOND, _OPERATIONS_PER_RUN = 2e10, 2e6
+
+
+class Ladder:
+    """Building one makes the first runs."""
+
+    def __init__(self, runner: Runner, measure: str, extrapolate: bool, rng: np.random.Generator) -> None:
+        self.runner, self.model = runner, runner.model
+        self._measure, self._extrapolate, self._rng = measure, extrapolate, rng
+        self.dropped: tuple[int, ...] = ()
+        #: For each level, the size of each batch that was drawn for it, and the levels that the batch ran on.
+        self._drawn: dict[int, list[tuple[int, tuple[int, ...]]]] = {}
+        count = 1 if self.model.is_hierarchy else self.model.max_level + 1
+        self.rungs = [self.new_rung(tuple(range(level + 1))) for level in range(count)]
+        self._draw(self.top, self.affordable(self.top, FIRST_POINTS, least=PILOT_POINTS))
+
+    @property
+    def top(self) -> Rung:
+        return self.rungs[-1]
+
+    def new_rung(self, levels: tuple[int, ...]) -> Rung:
+        return Rung(self.model.inputs, self._measure, levels)
+
+    def point_cost(self, levels: tuple[int, ...]) -> float:
+        return sum(self.runner.cost(level) for level in levels)
+
+    def affordable(self, rung: Rung, size: int, least: int) -> int:
+        """`size`, or as many points as the budget still covers, but no fewer than `least`."""
+        return max(int(min(size, self.runner.remaining_work / self.point_cost(rung.levels))), least)
+
+    def cost_of_operations(self, count: float) -> float:
+        """Arithmetic is weighed against runs by counting it, so that no choice depends on a clock."""
+        per_unit = _OPERATIONS_PER_RUN / self.runner.cost(0)
+        return count / max(per_unit, _OPERATIONS_PER_SECOND * self.runner.costs_are_seconds)
+
+    def add_level(self) -> None:
+        self.rungs.append(self.new_rung((*self.top.levels, self.top.level + 1)))
+        self._draw(self.top, PILOT_POINTS)
+
+    def refine(self, rung: Rung, size: int, importance: Array | None) -> None:
+        """Add `size` points. Given the outputs' `importance`, first choose the terms anew from the runs so far."""
+        position = self.rungs.index(rung)
+        if importance is not None:
+            hints = self.rungs[position - 1].leading_terms(importance) if position else rung.fit.indices[:0]
+            has_new_terms = rung.reselect(importance, hints, self.runner.checkpoint)
+            chosen, K = min(size // 2, size - _LEAST_INDEPENDENT), len(rung.fit.indices)
+            worth_choosing = self.cost_of_operations(40 * K * (K + 2 * chosen)) < self.point_cost(rung.levels)
+            if has_new_terms and chosen > 0 and worth_choosing:
+                proposal = rung.proposal(chosen)
+                self._run(rung, rung.chosen_points(proposal, self._rng), proposal, independent=False)
+                size -= chosen
+        self._draw(rung, size)
+
+    def _draw(self, rung: Rung, size: int) -> None:
+        proposal = rung.proposal(size)
+        self._run(rung, proposal.draw(self._rng, stratified=True), proposal, independent=True)
+        for other in self.rungs:
+            # A few more points are not worth a large fit's time; they wait for its next one.
+            if other is rung or other.is_stale:
+                other.refit()
+
+    def _run(self, rung: Rung, z: Array, mixture: Mixture, independent: bool) -> None:
+        """Run these points on the rung's level and all below it, each of which keeps them."""
+        self.runner.require(len(z) * self.point_cost(rung.levels))
+        y = self.model.inputs.physical(z)
+        batch = Batch(z, mixture, {level: self.runner.run(y, level) for level in rung.levels}, independent)
+        self._drawn.setdefault(rung.level, []).append((len(z), rung.levels))
+        for other in self.rungs:
+            if other.level <= rung.level:
+                other.add(batch)
+
+    def limit(self) -> Limit:
+        base = self.rungs[0].fit
+        scale = np.sqrt(np.sum(base.coefficients**2, axis=0) + np.sum(base.residuals**2, axis=0))
+        if not self.model.is_hierarchy:
+            zero = np.zeros_like(scale)
+            return Limit(zero, zero, zero, zero, np.empty((0, len(scale))))
+        declared = 2**-self.model.rates.beta_w if self.model.rates else 0.0
+        return assess_limit([rung.fit.data for rung in self.rungs[1:]], scale, declared, self._extrapolate)
+
+    def multipliers(self, limit: Limit) -> list[Array]:
+        """a_ℓ for each rung."""
+        multipliers = [1 + limit.reach]
+        for above in self.rungs[:0:-1]:
+            multipliers.append(1 + above.fit.slope * multipliers[-1])
+        return multipliers[::-1]
+
+    def parts(self, limit: Limit) -> list[Part]:
+        return [
+            Part(
+                rung.level,
+                Expansion(Space(self.model.inputs, rung.fit.indices), rung.fit.coefficients * multiplier),
+                len(rung.fit.data.z),
+                rung.gram_deviation(),
+                rung.bound * np.abs(multiplier),
+                sum(count * self.point_cost(levels) for count, levels in self._drawn.get(rung.level, [])),
+            )
+            for rung, multiplier in zip(self.rungs, self.multipliers(limit), strict=True)
+        ]

@@ -1,0 +1,174 @@
+"""One level's fit: difference ≈ slope × control + polynomial, and the choice of that polynomial's terms.
+
+The control is the difference one level down. Neighbouring differences tend to have the same shape, and the
+coarser one is known from many more runs, so only what it leaves over needs fitting with the costly runs.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from polylevel._types import Array, Checkpoint, IntArray
+from polylevel.least_squares.stepwise import Stepwise
+from polylevel.multilevel.adaptive import candidates
+from polylevel.multilevel.bounds import ROUND_OFF
+from polylevel.polynomials.inputs import Inputs
+from polylevel.polynomials.products import products_of
+
+MAX_TERMS = 3000
+#: The most entries that a level's design matrix may have (240 MB).
+MAX_DESIGN = 30_000_000
+#: At most this many terms a point.
+_DENSITY = 0.5
+_ROUNDS = 5
+#: Many outputs are screened through this many random combinations of them.
+_SKETCH = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Points in the standard variables, with weights and (M, Q) values."""
+
+    inputs: Inputs
+    z: Array
+    weights: Array
+    difference: Array
+    control: Array | None
+
+    @cached_property
+    def roots(self) -> Array:
+        return np.sqrt(self.weights / len(self.z))
+
+    def columns(self, indices: IntArray) -> Array:
+        columns = products_of(self.inputs, indices).matrix(self.z).T
+        columns *= self.roots
+        return columns
+
+
+class LevelFit:
+    """The joint fit, found by projecting both the difference and the control off the polynomials."""
+
+    def __init__(self, data: Data, basis: Stepwise) -> None:
+        self.data, self.basis, self.indices = data, basis, basis.indices
+        self.coefficients, self.residuals = self._project(data.difference)
+        self.slope = np.zeros(data.difference.shape[1])
+        self._control_leverages: Array | float = 0.0
+        #: With one output, the unit vector along the part of the control that the terms do not span.
+        self.control_direction: Array | None = None
+        if data.control is not None:
+            self._use_control(data.control)
+
+    @classmethod
+    def of(cls, data: Data, indices: IntArray) -> "LevelFit":
+        return cls(data, Stepwise.of(indices, data.columns(indices)))
+
+    @property
+    def weighted_target(self) -> Array:
+        """What the polynomial has to fit, less its mean."""
+        return self.basis.columns[1:].T @ self.coefficients[1:] + self.residuals
+
+    @cached_property
+    def leave_one_out(self) -> Array:
+        """Each point's residual when it is left out of the fit, but not out of the choice of terms."""
+        slack = np.maximum(1 - self.basis.leverages[:, None] - self._control_leverages, 1e-3)
+        return self.residuals / slack / np.maximum(self.data.roots, 1e-150)[:, None]
+
+    def _project(self, values: Array) -> tuple[Array, Array]:
+        # Taking a value out first keeps a large mean's round-off out of the other coefficients.
+        coefficients, residuals = self.basis.solve((values - values[0]) * self.data.roots[:, None])
+        coefficients[0] += values[0]
+        return coefficients, residuals
+
+    def _use_control(self, control: Array) -> None:
+        coefficients, residuals = self._project(control)
+        squares = np.sum(residuals**2, axis=0)
+        usable = squares > 1e-24 * (self.data.roots**2 @ control**2) + 1e-300
+        squares = np.where(usable, squares, np.inf)
+        if len(squares) == 1 and usable[0]:
+            self.control_direction = residuals[:, 0] / np.sqrt(squares[0])
+        slope = np.sum(residuals * self.residuals, axis=0) / squares
+        # The control stays only where it explains more than chance would.
+        free = len(control) - len(self.indices) - 1
+        explained = slope * np.sum(residuals * self.residuals, axis=0)
+        helps = explained * free > 6 * (np.sum(self.residuals**2, axis=0) - explained)
+        self.slope = slope * helps
+        self.coefficients -= self.slope * coefficients
+        self.residuals -= self.slope * residuals
+        self._control_leverages = helps * residuals**2 / squares
+
+
+def reselect(fit: LevelFit, importance: Array, hints: IntArray, checkpoint: Checkpoint) -> tuple[LevelFit, IntArray]:
+    """Drop the terms that the data do not support and add those that they do. Also returns the runners-up.
+
+    `importance` scales the outputs, and `hints` are terms that matter on the level below, largest first.
+    """
+    data, M = fit.data, len(fit.data.z)
+    floor = float((ROUND_OFF * importance) ** 2 @ (data.roots**2 @ data.difference**2)) + 1e-300
+    prune = partial(_prune, importance=importance, floor=floor)
+    fit, wide = prune(fit), False
+    for _ in range(_ROUNDS):
+        checkpoint()
+        K = len(fit.indices)
+        room = min(int(_DENSITY * M) - (data.control is not None), MAX_TERMS, int(0.85 * MAX_DESIGN / M)) - K
+        indices, ranks = _candidates(fit, importance, hints, wide)
+        residuals = fit.residuals * importance
+        if room < 1 or len(indices) == 0 or np.sum(residuals**2) <= floor:
+            break
+        # Akaike's penalty for the most plausible terms, rising to cover the chance hits among many unlikely ones.
+        penalties = 2 + 3 * np.log1p(ranks / max(K * 0.25, 2))
+        shortlist = _screen(data, indices, residuals, penalties, M - K, size=int(min(48 + K * 0.75, 4 * room + 48)))
+        basis = fit.basis.with_best_terms(
+            indices[shortlist],
+            data.columns(indices[shortlist]),
+            penalties[shortlist],
+            residuals,
+            room,
+            floor,
+            fit.control_direction,
+        )
+        if basis is not fit.basis:
+            fit = prune(LevelFit(data, basis))
+        # Once the neighbours have little more to give, look further afield, and go on only if that pays.
+        stalled = bool(np.sum((fit.residuals * importance) ** 2) > 0.8 * np.sum(residuals**2))
+        if stalled and wide:
+            break
+        wide = stalled
+    return fit, _candidates(fit, importance, hints, False)[0]
+
+
+def _prune(fit: LevelFit, importance: Array, floor: float) -> LevelFit:
+    threshold = 2 + 2 * (fit.indices & 1) @ candidates.odd_odds(fit.indices)
+    # The constant term always stays, in first place.
+    threshold[0] = 0
+    basis = fit.basis.without_weak_terms(fit.weighted_target * importance, threshold, floor)
+    return fit if basis is fit.basis else LevelFit(fit.data, basis)
+
+
+def _candidates(fit: LevelFit, importance: Array, hints: IntArray, wide: bool) -> tuple[IntArray, Array]:
+    (M, N), K = fit.data.z.shape, len(fit.indices)
+    sizes = np.linalg.norm(fit.coefficients * importance, axis=1)
+    near = candidates.neighbours(fit.indices, sizes, 100 + 2 * N + max(6 * K, M))
+    hints = hints[: 8 + 3 * K]
+    lists = [(near, np.arange(len(near), dtype=float)), (hints, np.maximum(np.arange(len(hints)) - K, 0.0))]
+    if wide:
+        lists += [
+            (far, len(near) + np.arange(len(far), dtype=float))
+            for far in candidates.wide_search(fit.indices, sizes, min(8 * M, 30_000))
+        ]
+    # Beyond about M/2 degrees an input, points cannot tell terms apart.
+    return candidates.ranked(lists, fit.indices, np.minimum(fit.data.inputs.max_degrees, M // 2 + 2))
+
+
+def _screen(data: Data, indices: IntArray, residuals: Array, penalties: Array, free: int, size: int) -> IntArray:
+    """The `size` candidates that look best by their plain correlation with the residuals."""
+    if len(indices) <= size:
+        return np.arange(len(indices))
+    if residuals.shape[1] > _SKETCH:
+        residuals = residuals @ np.random.default_rng(0).standard_normal((residuals.shape[1], _SKETCH))
+    products = products_of(data.inputs, indices)
+    gains = sum(products.project(data.z, column * data.roots) ** 2 for column in residuals.T)
+    norms = products.project(data.z, data.roots**2, squared=True) + 1e-300
+    # A good part of a candidate lies in the span of the chosen terms, which hides that much of its gain.
+    evidence = gains / norms * len(data.z) ** 2 / free / np.sum(residuals**2)
+    return np.argsort(penalties - evidence, kind="stable")[:size]

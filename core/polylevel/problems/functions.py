@@ -1,0 +1,49 @@
+"""Classic test functions with closed forms. Each costs one unit a run on its finest level."""
+
+from functools import partial
+
+import numpy as np
+
+from polylevel._types import Array
+from polylevel.models.model import Model
+from polylevel.models.reference import Reference
+from polylevel.polynomials.inputs import Inputs, as_inputs
+from polylevel.polynomials.marginal import uniform
+
+_BOREHOLE_RANGES = {
+    "rw": (0.05, 0.15),
+    "r": (100, 50_000),
+    "Tu": (63_070, 115_600),
+    "Hu": (990, 1110),
+    "Tl": (63.1, 116),
+    "Hl": (700, 820),
+    "L": (1120, 1680),
+    "Kw": (9855, 12_045),
+}
+
+
+def ishigami(a: float = 7.0, b: float = 0.1) -> Model:
+    """sin y1 + a sin² y2 + b y3⁴ sin y1 on [−π, π]³ (Ishigami and Homma, 1991). y3 acts only through y1."""
+    inputs, function = Inputs.uniform(3, -np.pi, np.pi), partial(_ishigami, a=a, b=b)
+    return Model(function, inputs, cost=1, reference=partial(Reference, function, inputs, 1e-14))
+
+
+def borehole(two_fidelities: bool = False) -> Model:
+    """Water flow through a borehole in m³ a year, with eight uniform inputs (Morris, Mitchell and Ylvisaker, 1993).
+
+    `two_fidelities` adds the cruder formula of Xiong, Qian and Wu (2013), at a nominal tenth of the cost.
+    """
+    inputs = as_inputs({name: uniform(*ends) for name, ends in _BOREHOLE_RANGES.items()})
+    exact, crude = partial(_borehole, factor=2 * np.pi, loss=1.0), partial(_borehole, factor=5.0, loss=1.5)
+    functions, costs = ([crude, exact], [0.1, 1]) if two_fidelities else ([exact], [1.0])
+    return Model(functions, inputs, costs, reference=partial(Reference, exact, inputs, 1e-13))
+
+
+def _ishigami(y: Array, a: float, b: float) -> Array:
+    return np.sin(y[:, 0]) * (1 + b * y[:, 2] ** 4) + a * np.sin(y[:, 1]) ** 2
+
+
+def _borehole(y: Array, factor: float, loss: float) -> Array:
+    rw, r, Tu, Hu, Tl, Hl, L, Kw = y.T
+    logarithm = np.log(r / rw)
+    return factor * Tu * (Hu - Hl) / (logarithm * (loss + Tu / Tl) + 2 * L * Tu / (rw**2 * Kw))
