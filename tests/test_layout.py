@@ -1,0 +1,53 @@
+"""Imports point down the list of parts, and the dashboard uses only public names."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import polylevel as pl
+
+ROOT = Path(__file__).parents[1]
+RANK = {
+    "problems": 0,
+    "multilevel": 1,
+    "fem": 2,
+    "models": 3,
+    "least_squares": 4,
+    "sampling": 4,
+    "polynomials": 5,
+    "_types": 6,
+}
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module
+
+
+def test_imports_point_down():
+    for path in (ROOT / "core/polylevel").glob("*/**/*.py"):
+        part = path.relative_to(ROOT / "core/polylevel").parts[0]
+        targets = {name.split(".")[1] for name in imported(path) if name.startswith("polylevel.")}
+        assert all(RANK[target] >= RANK[part] for target in targets), path
+        assert part != "multilevel" or "fem" not in targets, path
+
+
+def test_the_core_loads_no_plotting_library():
+    code = (
+        "import sys, polylevel; print([m for m in ('panel', 'bokeh', 'holoviews', 'scipy.stats') if m in sys.modules])"
+    )
+    assert (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.strip() == "[]"
+    )
+
+
+def test_the_dashboard_uses_only_public_names():
+    for path in (ROOT / "dashboard").rglob("*.py"):
+        assert not [name for name in imported(path) if name.startswith("polylevel.")], path
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "pl":
+                assert node.attr in pl.__all__, path
