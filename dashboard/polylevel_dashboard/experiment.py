@@ -1,0 +1,146 @@
+"""Run every method on one setting, in a worker thread. It touches no widget and no plot."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import Any
+
+import polylevel as pl
+from polylevel_dashboard.settings import METHODS, PROBLEMS, Settings
+
+_LOG = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Point:
+    L: int
+    work: float
+    seconds: float
+    estimate: float
+    #: NaN where there is no reference, or the reference is not accurate enough to tell.
+    true_error: float
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One method's progress."""
+
+    points: tuple[Point, ...] = ()
+    result: pl.Result | None = None
+    deviations: tuple[float, ...] = ()
+    true_error: float = math.nan
+    #: How it ended; None while it runs.
+    ending: str | None = None
+
+    @property
+    def converged(self) -> bool:
+        return self.result is not None and self.result.converged
+
+
+@dataclass(frozen=True)
+class Progress:
+    settings: Settings
+    traces: dict[str, Trace] = field(default_factory=dict)
+    rates: pl.Rates | None = None
+    is_hierarchy: bool = True
+    #: The reference's mean and standard deviation, where there is one.
+    exact: tuple[float, float] | None = None
+    finished: bool = False
+    failure: str | None = None
+
+
+class Experiment:
+    """`run` replaces `progress` as results arrive; any thread may read that, or call `stop`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.progress = Progress(settings)
+        self._stopped = threading.Event()
+        self._seconds: dict[str, float] = {}
+        self._started = 0.0
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def run(self) -> None:
+        try:
+            if not self._stopped.is_set():
+                _compile_kernels()
+                self._race()
+        except Exception as error:
+            _LOG.exception("The run for %s failed", self.progress.settings)
+            self.progress = replace(self.progress, failure=f"The run failed: {error}")
+        finally:
+            self.progress = replace(self.progress, finished=True)
+
+    def _race(self) -> None:
+        settings = self.progress.settings
+        problem = PROBLEMS[settings.problem]
+        self._started = time.monotonic()
+        model = problem.build(settings)
+        reference = model.reference
+        accuracy: dict[str, Any] = {"rtol" if problem.relative else "tol": settings.tolerance}
+        running: dict[str, Iterator[pl.Result]] = {
+            method: pl.approximate_steps(
+                model, method=method, rng=settings.seed, should_stop=partial(self._must_stop, method), **accuracy
+            )
+            for method in (METHODS if model.rates else ["adaptive"])
+        }
+        self._seconds = dict.fromkeys(running, 0.0)
+        self.progress = replace(
+            self.progress,
+            traces=dict.fromkeys(running, Trace()),
+            rates=model.rates,
+            is_hierarchy=model.is_hierarchy,
+            exact=(reference.mean, reference.std) if reference else None,
+        )
+        while running:
+            # A schedule's next step takes several times as long as all before it, so the quick ones go first.
+            method = min(running, key=lambda name: self._seconds[name] * (1 if name == "adaptive" else 5))
+            since = time.monotonic()
+            trace = self._extended(method, next(running[method]), reference)
+            self._seconds[method] += time.monotonic() - since
+            if trace.ending:
+                del running[method], self._seconds[method]
+            self.progress = replace(self.progress, traces=self.progress.traces | {method: trace})
+
+    def _must_stop(self, method: str) -> bool:
+        """Each method that is still running keeps a third of the budget for itself."""
+        budget = self.progress.settings.budget
+        reserved = sum(max(budget / 3 - used, 0) for other, used in self._seconds.items() if other != method)
+        return self._stopped.is_set() or time.monotonic() - self._started + reserved > budget
+
+    def _extended(self, method: str, result: pl.Result, reference: pl.Reference | None) -> Trace:
+        trace = self.progress.traces[method]
+        if result.finished and not result.converged:
+            ending = result.message.removeprefix("Not converged. ")
+            if self._must_stop(method):
+                out_of_time = "Its share of the time budget ran out. Raise the budget, or loosen the tolerance."
+                ending = "Stopped." if self._stopped.is_set() else out_of_time
+            if trace.result is None or result.surrogate is trace.result.surrogate:
+                return replace(trace, result=trace.result and result, ending=ending)
+            return replace(_measured(trace, result, reference), ending=ending)
+        trace = _measured(trace, result, reference)
+        point = Point(result.L, result.work, result.seconds, float(result.error), trace.true_error)
+        return replace(trace, points=(*trace.points, point), ending="Converged." if result.converged else None)
+
+
+def _measured(trace: Trace, result: pl.Result, reference: pl.Reference | None) -> Trace:
+    error = float(reference.error(result.surrogate)) if reference else math.nan
+    return replace(
+        trace,
+        result=result,
+        deviations=tuple(level.gram_deviation for level in result.levels),
+        true_error=error if reference and reference.resolves(error) else math.nan,
+    )
+
+
+@cache
+def _compile_kernels() -> None:
+    """Compile or load every kernel first, so that no method's seconds include that."""
+    model = pl.problems.mixed_regularity(N=1)
+    pl.approximate(model, tol=0.1, method="theorem", rng=0, progress=False)
+    model([[0.0]], 5)

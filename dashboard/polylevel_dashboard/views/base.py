@@ -1,0 +1,39 @@
+"""What all views share: they draw only while they can be seen."""
+
+from typing import Any
+
+import panel as pn
+import param
+
+from polylevel_dashboard.store import Store
+
+
+class View(pn.viewable.Viewer):
+    store = param.ClassSelector(class_=Store)
+    shown = param.Boolean(default=True)
+
+    title = ""
+    #: The store's parameters, and the view's own, on which the drawing depends.
+    watched: tuple[str, ...] = ("progress", "method")
+    options: tuple[str, ...] = ()
+
+    def __init__(self, store: Store, **values: Any) -> None:
+        super().__init__(store=store, **values)
+        self._layout = self.build()
+        store.param.watch(self._refresh, list(self.watched))
+        self.param.watch(self._refresh, ["shown", *self.options])
+        self._refresh()
+
+    def __panel__(self) -> pn.viewable.Viewable:
+        return self._layout
+
+    def build(self) -> pn.viewable.Viewable:
+        raise NotImplementedError
+
+    def draw(self) -> None:
+        raise NotImplementedError
+
+    def _refresh(self, *_: object) -> None:
+        if self.shown:
+            with pn.io.hold():
+                self.draw()

@@ -1,0 +1,109 @@
+import os
+import sys
+
+import pytest
+from playwright.sync_api import expect
+
+from browser import Visitor, chromium, find_chromium, serving
+
+# One server and one browser serve all of these, also when tests run in parallel.
+pytestmark = pytest.mark.xdist_group("browser")
+expect.set_options(timeout=15_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if find_chromium() is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("The browser tests need chromium on PATH.")
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def server(browser, tmp_path_factory):
+    log = tmp_path_factory.mktemp("server") / "log"
+    with log.open("w") as file, serving(log=file) as (url, _):
+        yield url, log
+
+
+@pytest.fixture
+def visitor(browser, server):
+    url, log = server
+    visitor = Visitor(browser, url)
+    visitor.wait_for_points()
+    yield visitor
+    visitor.page.close()
+    assert visitor.errors == []
+    assert visitor.outside == []
+    assert "Traceback" not in log.read_text(), log.read_text()
+
+
+def test_it_opens_running_and_each_of_the_five_controls_changes_the_data(visitor):
+    assert "Converged" in visitor.wait_until_finished()
+    assert visitor.column("convergence-theorem", "true")[-1] <= 1e-4
+
+    visitor.slide("tolerance", "ArrowLeft", "ArrowLeft")
+    visitor.page.wait_for_function("Bokeh.documents[0].get_model_by_name('convergence-theorem').data.x.length === 3")
+    first = visitor.wait_for_points()
+    for control in ("N", "d", "r", "s"):
+        visitor.slide(control, "ArrowRight")
+        first = visitor.wait_for_points(unlike=first)
+    assert "Converged" in visitor.wait_until_finished()
+    expect(visitor.page.locator(".levels")).to_contain_text("2³ cells")
+
+
+def test_stop_keeps_the_best_result_and_says_so(visitor):
+    first = visitor.wait_for_points()
+    visitor.slide("tolerance", "End")
+    visitor.slide("N", "End")
+    visitor.wait_for_points(unlike=first)
+    visitor.page.get_by_role("button", name="Stop").click()
+    assert "Stopped. Its best result is shown." in visitor.wait_until_finished()
+
+
+def test_the_work_tab_keeps_predictions_apart_from_measurements(visitor):
+    visitor.wait_until_finished()
+    visitor.open_tab("Work against ε")
+    cells = visitor.wait_for_points("work-theorem", "work")
+    expect(visitor.page.locator(".regime")).to_contain_text("The mesh is the harder part")
+    (low, high), (most, least) = (visitor.column("slope-theorem", name) for name in ("error", "work"))
+    assert most / least == pytest.approx(high / low)
+    visitor.page.get_by_role("button", name="Seconds").click()
+    assert visitor.wait_for_points("work-theorem", "work", unlike=cells) < cells
+    visitor.slide("N", "ArrowRight", "ArrowRight")
+    expect(visitor.page.locator(".regime")).to_contain_text("The polynomials are the harder part")
+
+
+def test_the_clouds_follow_their_controls(visitor):
+    visitor.open_tab("Sample clouds")
+    caption = visitor.page.locator(".clouds-caption")
+    expect(caption).to_contain_text("45 terms")
+    visitor.choose("Index set", "Tensor")
+    expect(caption).to_contain_text("81 terms")
+    visitor.slide("M", "Home")
+    expect(caption).to_contain_text("G is singular")
+    visitor.slide("N", "End")
+    expect(caption).to_contain_text("held at 1")
+    visitor.choose("Up", "y7")
+    visitor.slide("N", "Home")
+    expect(caption).to_contain_text("9 terms")
+
+
+def test_other_problems_and_their_terms(visitor):
+    visitor.open_tab("Chosen terms")
+    assert visitor.wait_for_points("terms-0", "size") == pytest.approx(0.235, abs=0.07)
+    visitor.choose("Problem", "Ishigami")
+    expect(visitor.page.locator(".terms-caption")).to_contain_text("A cell gathers")
+    visitor.open_tab("Convergence")
+    expect(visitor.page.locator(".levels")).to_contain_text("true ≈ 3.5")
+    expect(visitor.page.locator(".control-N")).to_be_hidden()
+    assert visitor.column("convergence-theorem", "x") == []
+
+
+def test_the_command_serves_the_same_page(browser):
+    command = [sys.executable, "-c", "from polylevel_dashboard.cli import main; main()", "serve", "--no-browser"]
+    with serving(command) as (url, _):
+        visitor = Visitor(browser, url)
+        assert visitor.wait_for_points() > 0
+        assert visitor.errors == visitor.outside == []
+        visitor.page.close()

@@ -1,0 +1,92 @@
+import asyncio
+import math
+import socket
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import polylevel as pl
+from polylevel_dashboard.cli import main
+from polylevel_dashboard.clouds import INDEX_SETS, MAX_TERMS, draw_clouds
+from polylevel_dashboard.experiment import Experiment, Point
+from polylevel_dashboard.settings import PROBLEMS, Settings
+from polylevel_dashboard.store import Store
+from polylevel_dashboard.views.status import status
+from polylevel_dashboard.views.work import fitted_exponent, frontier
+
+SETTINGS = Settings("elliptic", N=2, d=2, r=1, s=3, modes=5, tolerance=1e-2, seed=0, budget=120)
+
+
+def finished(**changes):
+    experiment = Experiment(replace(SETTINGS, **changes))
+    experiment.run()
+    assert experiment.progress.finished and experiment.progress.failure is None
+    return experiment.progress
+
+
+def test_the_page_shows_what_the_library_computes():
+    model = pl.problems.mixed_regularity(2, 2, 1, 3)
+    for method, trace in finished().traces.items():
+        expected = pl.approximate(model, 1e-2, method=method, rng=0)
+        assert (trace.points[-1].work, trace.points[-1].estimate) == (expected.work, expected.error)
+        assert trace.points[-1].true_error == model.reference.error(expected.surrogate)
+
+
+@pytest.mark.parametrize("problem", [name for name in PROBLEMS if name != "cookies"])
+def test_each_problem_converges(problem):
+    assert all(trace.converged for trace in finished(problem=problem, tolerance=0.1).traces.values())
+
+
+@pytest.mark.parametrize(
+    "changes", [{"N": 10, "d": 3, "r": 4, "s": 1}, {"N": 1, "d": 1, "r": 4, "s": 1}, {"problem": "cookies"}], ids=str
+)
+def test_a_setting_that_is_too_hard_ends_with_a_reason(changes):
+    progress = finished(tolerance=1e-6, budget=0.5, **changes)
+    assert all(trace.ending and not trace.converged for trace in progress.traces.values())
+    assert "loosen the tolerance" in status(progress).lower()
+
+
+def test_an_error_that_the_reference_cannot_resolve_is_not_called_true(monkeypatch):
+    monkeypatch.setattr(pl.Reference, "resolves", lambda self, error: error > 1e-2)
+    errors = [point.true_error for point in finished().traces["theorem"].points]
+    assert errors[0] > 1e-2 and math.isnan(errors[-1])
+
+
+def test_a_change_cancels_the_old_run_and_only_the_new_one_is_shown():
+    async def change_quickly():
+        store = Store(N=10, tolerance=1e-6, budget=120)
+        old, following = store._experiment, asyncio.create_task(store.follow())
+        store.param.update(N=1, tolerance=1e-1)
+        while not (old.progress.finished and store.progress.finished and following.done()):
+            await asyncio.sleep(0.01)
+        return old.progress, store
+
+    old, store = asyncio.run(change_quickly())
+    assert not any(trace.converged for trace in old.traces.values())
+    assert store.progress.settings == store.settings
+
+
+def test_the_fitted_slope_of_a_power_law():
+    points = [Point(L, 8.0**L, 1.0, math.inf, 4.0**-L) for L in range(6)]
+    assert fitted_exponent(frontier(points, "work")) == pytest.approx(1.5)
+    assert math.isnan(fitted_exponent(frontier(points[:2], "work")))
+
+
+@pytest.mark.parametrize("index_set", INDEX_SETS)
+@pytest.mark.parametrize("N", [1, 3, 10])
+def test_each_cloud_lies_over_its_own_density(index_set, N):
+    clouds = draw_clouds(N, index_set, 3, 4000 if N < 10 else 500, (N - 1, 0), seed=0)
+    assert clouds.terms <= MAX_TERMS
+    for cloud in clouds.by_measure.values():
+        inner = np.abs(clouds.grid) < 0.75
+        drawn = np.mean((np.abs(cloud.points) < 0.75).all(axis=1))
+        assert drawn == pytest.approx(
+            cloud.density[np.ix_(inner, inner)].mean() * 0.75**2, abs=2 / len(cloud.points) ** 0.5
+        )
+
+
+def test_a_busy_port_is_explained(capsys):
+    with socket.create_server(("localhost", 0)) as busy, pytest.raises(SystemExit):
+        main(["serve", "--no-browser", "--port", str(busy.getsockname()[1])])
+    assert "Choose another with --port" in capsys.readouterr().err
