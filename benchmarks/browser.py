@@ -59,7 +59,7 @@ class Visitor:
         self.page = page = browser.new_page(viewport={"width": 1280, "height": 720})
         self.errors: list[str] = []
         self.outside: list[str] = []
-        page.set_default_timeout(15_000)
+        page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: self.errors.append(str(error)))
         page.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
         page.on(

@@ -68,7 +68,8 @@ def cookies() -> None:
         result = pl.approximate(model, 5e-5, rng=seed, progress=False)
         print(
             f"cookies, tol = 5e-05: converged {result.converged}, mean off by "
-            f"{abs(result.surrogate.mean - PUBLISHED_COOKIES_MEAN):.1e}, work {result.work:.2g}, {result.seconds:.0f} s",
+            f"{abs(result.surrogate.mean - PUBLISHED_COOKIES_MEAN):.1e}, "
+            f"work {result.work:.2g}, {result.seconds:.0f} s",
             flush=True,
         )
 

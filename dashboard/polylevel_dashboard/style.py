@@ -65,6 +65,10 @@ def suggestion(text: str) -> str:
     return f"<b>Try this.</b> {text}"
 
 
+def footnote(text: str) -> str:
+    return f'<p class="quiet" style="margin-top:6px">{text}</p>'
+
+
 def named(method: str, title: str) -> str:
     return f'<span style="color:{COLOURS[method]}">■</span> <b>{escape(title)}</b>'
 

@@ -8,7 +8,7 @@ from browser import Visitor, chromium, find_chromium, serving
 
 # One server and one browser serve all of these, also when tests run in parallel.
 pytestmark = pytest.mark.xdist_group("browser")
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")

@@ -47,10 +47,10 @@ def _solve(entries: Array, width: int, load: Array) -> Array:
                     band[k, here + lane] = factors[slot] = row[slot] * inverse
                     x[here + slot] -= factors[slot] * x[here + lane]
                 x[here + lane] *= inverse
-            for k in range(reach - 1):
-                shift = np.uint64(k * LANES)
-                for slot in range(np.uint64(LANES), np.uint64((reach - k) * LANES)):
-                    band[k, here + slot] -= factors[slot] * row[slot + shift]
+            for j in range(reach - 1):
+                shift = np.uint64(j * LANES)
+                for slot in range(np.uint64(LANES), np.uint64((reach - j) * LANES)):
+                    band[j, here + slot] -= factors[slot] * row[slot + shift]
         for i in range(size - 1, -1, -1):
             here = np.uint64(i * LANES)
             for k in range(np.uint64(1), np.uint64(min(width, size - i))):

@@ -39,7 +39,7 @@ class Stepwise:
     def without_weak_terms(self, values: Array, threshold: Array, floor: float) -> "Stepwise":
         """Drop each term that explains less than its `threshold` times the noise variance (at least `floor`)."""
         coefficients, residuals = self.solve(values)
-        noise = max(np.sum(residuals**2), floor) / max(len(values) - len(self.indices), 1)
+        noise = max(float(np.sum(residuals**2)), floor) / max(len(values) - len(self.indices), 1)
         weak = np.sum(coefficients**2, axis=1) < threshold * noise * np.diag(self.inverse)
         if not weak.any():
             return self

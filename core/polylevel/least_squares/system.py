@@ -127,11 +127,11 @@ class System:
             if len(steps) == _MAX_ITERATIONS:
                 return None
             image = products.combine(z, direction)
-            steps.append(size / (weights @ image**2))
+            steps.append(float(size / (weights @ image**2)))
             coefficients += steps[-1] * direction
             residual = residual - steps[-1] * image
             gradient = products.project(z, weights * residual)
-            ratios.append(gradient @ gradient / size)
+            ratios.append(float(gradient @ gradient / size))
             size *= ratios[-1]
             direction = gradient + ratios[-1] * direction
         if not steps:

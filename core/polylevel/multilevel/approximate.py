@@ -65,8 +65,8 @@ def approximate_steps(
 
     `method`: "adaptive" finds the levels, terms and sample counts itself, and extrapolates across levels where
     the data support that, unless `extrapolate` is False. Use it, except to study the theory: "theorem" follows the
-    complexity theorem's schedule, and "single-level" is its baseline. Both need `rates`, from the model or given here, and take `m0` and `samples` (see
-    `schedule`) and `conditioned` (see `fit`).
+    complexity theorem's schedule, and "single-level" is its baseline. Both need `rates`, from the model or given
+    here, and take `m0` and `samples` (see `schedule`) and `conditioned` (see `fit`).
 
     `max_work` is in the model's cost units and `max_time` in seconds. `should_stop` is asked about ten times
     a second, so another thread can end a step early. `measure` is "optimal", "arcsine" or "input".

@@ -1,7 +1,6 @@
 """True and estimated error as levels are added, beside the levels of one method."""
 
 import math
-from html import escape
 
 import panel as pn
 from bokeh.models import ColumnDataSource, HoverTool, Span
@@ -11,6 +10,7 @@ from polylevel_dashboard.experiment import Progress, Trace
 from polylevel_dashboard.settings import METHODS, PROBLEMS
 from polylevel_dashboard.views.base import View
 from polylevel_dashboard.views.controls import method_switch
+from polylevel_dashboard.views.levels import describe_levels
 from polylevel_dashboard.views.status import status
 
 _SUM = r"S_Lf={\textstyle\sum_{\ell=0}^L}\hat\Pi_{L-\ell}(f_\ell-f_{\ell-1})"
@@ -87,7 +87,7 @@ class ConvergenceView(View):
         self._hint.object = style.suggestion(_hint(progress))
         self._status.object = status(progress)
         focus = self.store.method if self.store.method in progress.traces else "adaptive"
-        self._details.object = _details(progress, focus) if focus in progress.traces else ""
+        self._details.object = describe_levels(progress, focus) if focus in progress.traces else ""
 
         errors, last = [], 4
         for method, source in self._sources.items():
@@ -118,56 +118,9 @@ def _hint(progress: Progress) -> str:
     if settings.problem != "elliptic":
         if progress.exact:
             return "Change the seed a few times: the estimated bound should stay above the true error."
-        return "Tighten the tolerance and see which levels get the new runs. With no exact answer, only the estimate is drawn."
+        return "Tighten the tolerance and see which levels get the new runs. This problem has no exact answer to draw."
     if settings.d == 3 and settings.r > 2:
-        return "Go back to r = 2: in 3-D the elements stay at degree 2, as the cube's edges cap the rate, and r changes only a."
+        return "Compare with r = 2: in 3-D the elements stay at degree 2, as the cube's edges cap the rate anyway."
     if settings.d == 2 and settings.r > 1:
-        return "Tighten the tolerance: for r ≥ 2 the coarsest mesh is already within about 5e-4, so levels pay off only below that."
+        return "Go below 1e-4: for r ≥ 2 the coarsest mesh is already about that good, so levels pay off only there."
     return "Tighten the tolerance: finer meshes are added, yet most samples stay on the coarse ones. Then raise N."
-
-
-def _details(progress: Progress, method: str) -> str:
-    trace = progress.traces[method]
-    result = trace.result
-    if result is None:
-        return ""
-    mean, std = (f"true ≈ {value:.4g}" for value in progress.exact) if progress.exact else ("", "")
-    true = f"true {style.scientific(trace.true_error)}" if math.isfinite(trace.true_error) else "true error unknown"
-    unit = PROBLEMS[progress.settings.problem].cost_unit
-    tiles = [
-        ("Mean", f"{result.surrogate.mean:.5g}", mean),
-        ("Standard deviation", f"{result.surrogate.std:.5g}", std),
-        ("Error bound", style.scientific(result.error), true),
-        (f"Work, {unit}", style.scientific(result.work), f"{result.seconds:.2f} s"),
-    ]
-    header = "".join(
-        f'<div><span class="quiet">{name}</span><b>{value}</b><span class="quiet">{note}</span></div>'
-        for name, value, note in tiles
-    )
-    rows = [
-        (
-            f"{level.level}&ensp;{escape(level.label)}",
-            str(level.degree),
-            f"{level.terms:,}",
-            f"{level.samples:,}",
-            f"{deviation:.2f}",
-            f'<span class="bar" style="width:{60 * level.work / result.work:.0f}px;background:{style.COLOURS[method]}"></span>'
-            f'<span style="display:inline-block;width:36px">{level.work / result.work:.0%}</span>',
-        )
-        for level, deviation in zip(result.levels, trace.deviations, strict=True)
-    ]
-    notes = [
-        "The differences shrink steadily, so the result is extrapolated past the finest level."
-    ] * result.extrapolated
-    if result.dropped_levels:
-        notes.append(f"Dropped because they did not help: level {', '.join(map(str, result.dropped_levels))}.")
-    if method == "single-level":
-        notes.append(
-            "The rest of the work went to the coarser meshes that were tried first, and to estimating the bias."
-        )
-    if max(trace.deviations) > 0.5:
-        notes.append(
-            "‖G&nbsp;−&nbsp;I‖&nbsp;≤&nbsp;½ takes many more samples than a good fit does; new points check each fit instead."
-        )
-    levels = style.table(("Level, mesh", "Degree", "Terms", "Samples", "‖G − I‖", "Share of work"), rows)
-    return f'<div class="tiles">{header}</div>{levels}<p class="quiet" style="margin-top:6px">{" ".join(notes)}</p>'

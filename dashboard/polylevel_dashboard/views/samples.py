@@ -118,7 +118,9 @@ class SamplesView(View):
             text += f" The degree is held at {clouds.degree}, to stay within {MAX_TERMS:,} terms."
         if clouds.terms > self.M:
             text += " With fewer points than terms, G is singular."
-        legend = f"A point's area is its weight; grey is the density; the band is [½, 3/2]; eigenvalues below {_SMALLEST_DRAWN} are drawn there."
+        legend = "A point's area is its weight, and the grey behind it is the density. The band is [½, 3/2]."
+        if min(cloud.eigenvalues[0] for cloud in clouds.by_measure.values()) < _SMALLEST_DRAWN:
+            legend += f" Eigenvalues below {_SMALLEST_DRAWN} are drawn there."
         return f'<b>{text}</b> <span class="quiet">{legend}</span>'
 
 

@@ -13,7 +13,10 @@ from polylevel_dashboard.views.base import View
 from polylevel_dashboard.views.controls import method_switch
 from polylevel_dashboard.views.pair import Pair
 
-_CORRECTIONS = r"S_Lf={\textstyle\sum_{\ell}\sum_{p\in\Lambda_\ell}}c_{\ell,p}\,\phi_p(y),\qquad\phi_p(y)={\textstyle\prod_n}\phi_{p_n}(y_n)"
+_CORRECTIONS = (
+    r"S_Lf={\textstyle\sum_{\ell}\sum_{p\in\Lambda_\ell}}c_{\ell,p}\,\phi_p(y),\qquad"
+    r"\phi_p(y)={\textstyle\prod_n}\phi_{p_n}(y_n)"
+)
 _PANELS = 8
 
 

@@ -20,6 +20,10 @@ _BOUNDS = (
     r"\lambda_{\text{multilevel}}=\max\big(\tfrac{\gamma}{\beta},\tfrac{\sigma}{\alpha}\big),\qquad"
     r"\lambda_{\text{single level}}=\tfrac{\gamma}{\beta}+\tfrac{\sigma}{\alpha}"
 )
+_CAVEAT = (
+    "Fitted to the last two decades of ε. The prediction is a worst case for small ε, without its logarithms; "
+    "smoother problems do better."
+)
 
 
 class WorkView(View):
@@ -123,10 +127,7 @@ class WorkView(View):
             for method in progress.traces
         ]
         self._words.object = (
-            _regime(progress)
-            + style.table(("Slope λ", "Predicted", "Fitted"), rows)
-            + '<p class="quiet" style="margin-top:6px">Fitted to the last two decades of ε. The prediction is a worst case '
-            "for small ε, without its logarithms; smoother problems do better.</p>"
+            _regime(progress) + style.table(("Slope λ", "Predicted", "Fitted"), rows) + style.footnote(_CAVEAT)
         )
 
 
@@ -158,7 +159,7 @@ def _decimal(value: float) -> str:
 def _regime(progress: Progress) -> str:
     rates = progress.rates
     if rates is None:
-        return "<p>This problem declares no rates, so there is no schedule and no prediction: only the adaptive method runs.</p>"
+        return "<p>This problem declares no rates, so nothing is predicted, and only the adaptive method runs.</p>"
     theory = pl.complexity(rates)
     sign = {"polynomial": "&lt;", "balanced": "="}.get(theory.regime, "&gt;")
     comparison = f"γ/β = {rates.gamma:g}/{rates.beta_s:g} {sign} σ/α = {rates.sigma:g}/{rates.alpha:g}"

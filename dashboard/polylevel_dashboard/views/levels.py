@@ -1,0 +1,63 @@
+"""One method's statistics and its table of levels, as HTML."""
+
+import math
+from html import escape
+
+import polylevel as pl
+from polylevel_dashboard import style
+from polylevel_dashboard.experiment import Progress
+from polylevel_dashboard.settings import PROBLEMS
+
+_HEADER = ("Level, mesh", "Degree", "Terms", "Samples", "‖G − I‖", "Share of work")
+
+
+def describe_levels(progress: Progress, method: str) -> str:
+    trace = progress.traces[method]
+    result = trace.result
+    if result is None:
+        return ""
+    mean, std = (f"true ≈ {value:.4g}" for value in progress.exact) if progress.exact else ("", "")
+    true = f"true {style.scientific(trace.true_error)}" if math.isfinite(trace.true_error) else "true error unknown"
+    unit = PROBLEMS[progress.settings.problem].cost_unit
+    tiles = (
+        _tile("Mean", f"{result.surrogate.mean:.5g}", mean)
+        + _tile("Standard deviation", f"{result.surrogate.std:.5g}", std)
+        + _tile("Error bound", style.scientific(result.error), true)
+        + _tile(f"Work, {unit}", style.scientific(result.work), f"{result.seconds:.2f} s")
+    )
+    rows = [
+        (
+            f"{level.level}&ensp;{escape(level.label)}",
+            str(level.degree),
+            f"{level.terms:,}",
+            f"{level.samples:,}",
+            f"{deviation:.2f}",
+            _bar(level.work / result.work, style.COLOURS[method]),
+        )
+        for level, deviation in zip(result.levels, trace.deviations, strict=True)
+    ]
+    notes = _notes(result, max(trace.deviations))
+    return f'<div class="tiles">{tiles}</div>{style.table(_HEADER, rows)}{style.footnote(notes)}'
+
+
+def _tile(name: str, value: str, note: str) -> str:
+    return f'<div><span class="quiet">{name}</span><b>{value}</b><span class="quiet">{note}</span></div>'
+
+
+def _bar(share: float, colour: str) -> str:
+    bar = f'<span class="bar" style="width:{60 * share:.0f}px;background:{colour}"></span>'
+    return f'{bar}<span style="display:inline-block;width:36px">{share:.0%}</span>'
+
+
+def _notes(result: pl.Result, deviation: float) -> str:
+    notes = []
+    if result.extrapolated:
+        notes.append("The differences shrink steadily, so the result is extrapolated past the finest level.")
+    if result.dropped_levels:
+        notes.append(f"Dropped because they did not help: level {', '.join(map(str, result.dropped_levels))}.")
+    if result.method == "single-level":
+        notes.append("The rest of the work went to the coarser meshes that were tried first, and to the bias estimate.")
+    if deviation > 0.5:
+        criterion = "‖G − I‖ ≤ ½".replace(" ", "&nbsp;")
+        notes.append(f"{criterion} takes many more samples than a good fit does; new points check each fit instead.")
+    return " ".join(notes)
