@@ -11,6 +11,7 @@ ROOT = Path(__file__).parents[1]
 RANK = {
     "problems": 0,
     "multilevel": 1,
+    "cubature": 1,
     "fem": 2,
     "models": 3,
     "least_squares": 4,
@@ -33,7 +34,7 @@ def test_imports_point_down():
         part = path.relative_to(ROOT / "core/polylevel").parts[0]
         targets = {name.split(".")[1] for name in imported(path) if name.startswith("polylevel.")}
         assert all(RANK[target] >= RANK[part] for target in targets), path
-        assert part != "multilevel" or "fem" not in targets, path
+        assert RANK[part] != 1 or "fem" not in targets, path
 
 
 def test_the_core_loads_no_plotting_library():

@@ -1,6 +1,10 @@
-"""Polynomial surrogates of expensive simulators by multilevel weighted least squares."""
+"""Polynomial surrogates of expensive simulators by multilevel weighted least squares, and fast cubature."""
 
 from polylevel import fem, problems
+from polylevel.cubature.designs import cubature_points
+from polylevel.cubature.integrate import expectation, expectation_steps, integrate, integrate_steps
+from polylevel.cubature.result import Cubature
+from polylevel.cubature.surrogate import KernelSurrogate, kernel_surrogate
 from polylevel.least_squares.fit import Fit, fit, gram_matrix
 from polylevel.least_squares.stability import failure_probability, kappa, stability_constant, theorem_sample_size
 from polylevel.models.model import Model, ModelError
@@ -18,9 +22,11 @@ from polylevel.sampling.measures import sample, weights
 
 __all__ = [
     "Complexity",
+    "Cubature",
     "Expansion",
     "Fit",
     "Inputs",
+    "KernelSurrogate",
     "Level",
     "Model",
     "ModelError",
@@ -32,13 +38,19 @@ __all__ = [
     "approximate",
     "approximate_steps",
     "complexity",
+    "cubature_points",
+    "expectation",
+    "expectation_steps",
     "failure_probability",
     "fem",
     "fit",
     "gram_matrix",
     "hyperbolic_cross",
+    "integrate",
+    "integrate_steps",
     "is_downward_closed",
     "kappa",
+    "kernel_surrogate",
     "load",
     "problems",
     "sample",

@@ -20,6 +20,11 @@ def keep_going() -> None:
     """The checkpoint of a computation that nothing interrupts."""
 
 
+def unmasked(values: Any) -> np.ndarray:
+    """`values` as an array, with NaN for masked entries, so that they count as failures and not as data."""
+    return np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)
+
+
 def whole_number(name: str, value: object, least: int = 0, most: int | None = None) -> int:
     if isinstance(value, Integral) and not isinstance(value, bool):
         number = int(value)

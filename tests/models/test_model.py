@@ -37,7 +37,7 @@ def test_a_function_of_one_point_never_passes_for_a_vectorised_one(N):
 
 def test_failed_runs_are_reported_with_their_points():
     model = pl.Model(lambda y: np.where(y[:, 0] > 0.9, np.nan, y[:, 0]), {"x": stats.uniform()})
-    with pytest.raises(pl.ModelError, match=r"not finite: nan at x=0\.9"):
+    with pytest.raises(pl.ModelError, match=r"not finite at .*: nan at x=0\.9"):
         pl.approximate(model, 1e-3, rng=0)
 
 
@@ -87,3 +87,22 @@ def test_without_costs_work_is_measured_seconds():
 def test_bad_models_name_the_cause(build, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         build()
+
+
+def test_masked_values_count_as_failures():
+    model = pl.Model(lambda y: np.ma.masked_greater(y[:, 0], 0.9), [stats.uniform()])
+    with pytest.raises(pl.ModelError, match="not finite"):
+        pl.approximate(model, 0.1, rng=0)
+
+
+def test_values_whose_squares_leave_the_floating_point_range_are_refused():
+    with pytest.raises(pl.ModelError, match="Rescale"):
+        pl.approximate(pl.Model(lambda y: 1e160 * y[:, 0], TWO), rtol=0.1, rng=0)
+    assert "Rescale" in pl.approximate(pl.Model(lambda y: 1e-170 * y[:, 0], TWO), rtol=0.1, rng=0).message
+
+
+def test_a_data_frame_is_read_by_its_column_names():
+    import pandas as pd
+
+    s = pl.approximate(pl.Model(lambda y: y[:, 0] - y[:, 1], TWO), 1e-3, rng=0).surrogate
+    assert s(pd.DataFrame({"q": [10.0], "note": ["a"], "k": [2.0]})) == pytest.approx([-8])

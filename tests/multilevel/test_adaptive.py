@@ -194,3 +194,61 @@ def test_a_high_degree_does_not_blow_up_beyond_the_runs():
 def test_options_of_the_schedules_are_not_silently_ignored():
     with pytest.raises(ValueError, match="method='theorem'"):
         run(forrester, [UNIT], 0.1, samples="theorem")
+
+
+def halving(g, laws):
+    return pl.Model.hierarchy(g, laws, lambda level: 2**level, 16)
+
+
+def midpoints(n):
+    return (np.arange(n) + 0.5) / n
+
+
+@pytest.mark.parametrize("tol", [1e-3, 1e-4, 1e-5])
+def test_meshes_that_miss_a_thin_layer_are_not_extrapolated_to_the_wrong_limit(tol):
+    def trapezoid(y, level):
+        x = np.linspace(0, 1, 2 ** (level + 1) + 1)
+        return np.trapezoid(np.exp(-x / y), x, axis=1)
+
+    result = pl.approximate(halving(trapezoid, [stats.uniform(0.002, 0.004)]), tol, rng=0)
+    assert result.converged and result.surrogate.mean == pytest.approx(0.004, abs=tol)
+
+
+def test_levels_that_damp_the_solution_away_do_not_pass_for_converged():
+    model = halving(lambda y, n: ((1 - 10j * y[:, 0] / 2**n) ** -(2 ** (n + 1))).real, [stats.uniform(0.9, 0.2)])
+    result = pl.approximate(model, 1e-2, rng=0)
+    assert result.converged and result.surrogate.mean == pytest.approx((np.sin(22) - np.sin(18)) / 4, abs=1e-2)
+
+
+def test_unstable_coarse_levels_are_dropped():
+    model = halving(lambda y, n: (1 - 100 * y[:, 0] / 2**n) ** 2**n + y[:, 0], [stats.uniform(0.8, 0.4)])
+    result = pl.approximate(model, 1e-3, rng=0)
+    assert result.converged and result.dropped_levels == (0, 1, 2, 3, 4, 5)
+    assert result.surrogate.mean == pytest.approx(1, abs=1e-3)
+
+
+def test_two_zero_differences_prove_nothing():
+    result = pl.approximate(halving(lambda y, n: (midpoints(8 * 2**n) < 0.618).mean() + y[:, 0], [UNIT]), 1e-3, rng=0)
+    assert result.converged and result.surrogate.mean == pytest.approx(1.118, abs=1e-3)
+
+
+def test_a_fit_that_looked_exact_until_a_run_passed_a_threshold_goes_on():
+    model = pl.Model(lambda y: y.sum(axis=1) + 10 * np.maximum(y.sum(axis=1) - 1.7, 0), [UNIT] * 2, 1)
+    truth = pl.Reference(model, model.inputs, 0)
+    for seed in range(10):
+        result = pl.approximate(model, 0.03, rng=seed)
+        assert result.converged and truth.error(result.surrogate) <= 0.045
+
+
+@pytest.mark.parametrize(("f", "law"), [(np.sin, stats.lognorm(0.5)), (np.arctan, stats.cauchy())])
+def test_a_bounded_output_of_a_heavy_tailed_input_converges(f, law):
+    result = run(lambda y: f(y[:, 0]), [law], rtol=1e-3)
+    assert result.converged and result.surrogate.mean == pytest.approx(law.expect(f, lb=-1e3, ub=1e3), abs=1e-3)
+
+
+def test_a_hopeless_output_is_named_and_does_not_hold_back_the_rest():
+    result = run(
+        lambda y: np.column_stack([np.exp(y.prod(axis=1)), y.sum(axis=1) - y[:, 0] - y[:, 1]]), [UNIT] * 2, rtol=1e-4
+    )
+    assert not result.converged and "output 1" in result.message
+    assert result.error[0] <= result.tolerance[0]

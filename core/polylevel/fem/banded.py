@@ -49,8 +49,8 @@ def _solve(entries: Array, width: int, load: Array) -> Array:
                 x[here + lane] *= inverse
             for j in range(reach - 1):
                 shift = np.uint64(j * LANES)
-                for slot in range(np.uint64(LANES), np.uint64((reach - j) * LANES)):
-                    band[j, here + slot] -= factors[slot] * row[slot + shift]
+                for entry in range(np.uint64(LANES), np.uint64((reach - j) * LANES)):
+                    band[j, here + entry] -= factors[entry] * row[entry + shift]
         for i in range(size - 1, -1, -1):
             here = np.uint64(i * LANES)
             for k in range(np.uint64(1), np.uint64(min(width, size - i))):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polylevel._types import Array
+from polylevel._types import Array, unmasked
 from polylevel.least_squares.diagnostics import Diagnostics, deviation
 from polylevel.least_squares.system import RankError, Solution, System
 from polylevel.polynomials.expansion import Expansion
@@ -31,7 +31,7 @@ def fit(
     expectation, which is zero whenever ‖G − I‖ > ½, as it is at such sample sizes.
     """
     system = _checked_system(space, y, weights)
-    data = np.asarray(values)
+    data = unmasked(values)
     M, K = len(system.z), len(space)
     if data.ndim not in (1, 2) or len(data) != M or data.size == 0 or data.dtype.kind not in "biuf":
         raise ValueError(
@@ -40,7 +40,7 @@ def fit(
         )
     for row in np.argwhere(~np.isfinite(data))[:1, 0]:
         raise ValueError(
-            f"The value in row {row} is {data[row]}, at {space.inputs.describe(np.asarray(y)[row])}. "
+            f"The value in row {row} is {data[row]}, at {space.inputs.describe(space.inputs.points(y)[row])}. "
             "Repair that run: leaving it out would bias the fit."
         )
     usable = np.count_nonzero(system.weights)

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polylevel._types import Array, positive_number, whole_number
+from polylevel._types import Array, positive_number, unmasked, whole_number
 from polylevel.models.rates import Rates, RatesLike, as_rates
 from polylevel.models.reference import Reference
 from polylevel.polynomials.inputs import Inputs, InputsLike, as_inputs
@@ -77,6 +77,8 @@ class Model:
         `max_level` defaults to the length of a list of costs, or else to 20. `options` are those of `Model`.
         """
         model = cls(function, inputs, **options)
+        if cost is not None and not callable(cost) and np.size(cost) < 2:
+            raise ValueError("A hierarchy needs a cost for each level: a list, or a function such as lambda l: 4**l.")
         if max_level is None:
             max_level = 20 if cost is None or callable(cost) else np.size(cost) - 1
         model._simulate, model.is_hierarchy = function, True
@@ -97,20 +99,20 @@ class Model:
         else:
             rows = [self._run(point, level) for point in points]
             if len({row.shape for row in rows}) > 1:
-                raise ModelError(f"On level {level} the model returned different shapes for different points.")
+                raise ModelError(f"{self.subject(level)} returned different shapes for different points.")
             values = np.array(rows)
         if values.ndim not in (1, 2) or len(values) != len(points) or 0 in values.shape[1:]:
             M = len(points)
             raise ModelError(
-                f"On level {level} the model returned shape {values.shape} for {M} points, where ({M},) or "
+                f"{self.subject(level)} returned shape {values.shape} for {M} points, where ({M},) or "
                 f"({M}, Q) was expected.{self._hint}"
             )
-        failed = np.unique(np.argwhere(~np.isfinite(values))[:, 0])
-        if len(failed):
+        if not np.isfinite(values).all():
+            failed = np.unique(np.argwhere(~np.isfinite(values))[:, 0])
             listed = "; ".join(f"{values[row]} at {self.inputs.describe(points[row])}" for row in failed[:3])
             raise ModelError(
-                f"On level {level}, {len(failed)} of {len(points)} runs were not finite: {listed}. Repair the "
-                "model there, or narrow the inputs: leaving failed runs out would bias the answer."
+                f"{self.subject(level)} returned values that are not finite at {len(failed)} of {len(points)} points: "
+                f"{listed}. Repair it there, or narrow the inputs: leaving failed runs out would bias the answer."
             )
         return values
 
@@ -123,6 +125,10 @@ class Model:
         """What the level is, such as its mesh."""
         return self._labels(self._level(level)) if self._labels else ""
 
+    def subject(self, level: int) -> str:
+        """How a message about a run on this level begins."""
+        return f"On level {level} the model" if self.max_level else "The function"
+
     @cached_property
     def reference(self) -> Reference | None:
         """The known answer, where the problem has one. It is computed on first use."""
@@ -134,13 +140,15 @@ class Model:
     def _run(self, y: Array, level: int) -> Array:
         try:
             # The model gets a copy, so that it cannot move the points that it is fitted at.
-            returned = np.asarray(self._simulate(y.copy(), level))
+            returned = unmasked(self._simulate(y.copy(), level))
         except Exception as cause:
             where = f"at {self.inputs.describe(y)}" if y.ndim == 1 else f"for a batch of {len(y)} points"
             hint = self._hint if isinstance(cause, IndexError | TypeError | ValueError) else ""
-            raise ModelError(f"On level {level} the model raised {cause!r} {where}.{hint}") from cause
+            if isinstance(cause, TypeError) and "positional argument" in str(cause):
+                hint = " Model takes f(y), and Model.hierarchy takes g(y, level)."
+            raise ModelError(f"{self.subject(level)} raised {cause!r} {where}.{hint}") from cause
         if returned.dtype.kind not in "biuf":
-            raise ModelError(f"On level {level} the model returned {returned.dtype} values, not real numbers.")
+            raise ModelError(f"{self.subject(level)} returned {returned.dtype} values, not real numbers.")
         return returned.astype(float)
 
     @property

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from polylevel._types import Array, positive_number
+from polylevel._types import Array, PerOutput, positive_number
 from polylevel.models.model import Model, ModelError
 
 #: Where a request to stop may come, batches are cut into calls of about this long.
@@ -28,6 +28,8 @@ class Runner:
         max_time: float | None = None,
         should_stop: Callable[[], bool] | None = None,
     ) -> None:
+        if not isinstance(model, Model):
+            raise TypeError(f"model must be a polylevel Model, not {type(model).__name__}. Write Model(f, inputs).")
         self.model, self._should_stop = model, should_stop
         self.max_work = np.inf if max_work is None else positive_number("max_work", max_work)
         self.max_time = np.inf if max_time is None else positive_number("max_time", max_time)
@@ -75,6 +77,13 @@ class Runner:
         below = self.cost(level - 1)
         return below * (max(below / self.cost(level - 2), 2) if level > 1 else 4)
 
+    def shaped(self, array: Array) -> PerOutput:
+        """An array whose last axis is the outputs, without that axis if the model has none."""
+        return array.reshape(array.shape[:-1] + (self.output_shape or ()))[()]
+
+    def filled(self, value: float) -> PerOutput:
+        return np.full(self.output_shape or (), float(value))[()]
+
     def checkpoint(self) -> None:
         if self._should_stop and self._should_stop():
             raise Halt("Stopped on request.")
@@ -104,8 +113,13 @@ class Runner:
                 self.output_shape = values.shape[1:]
             if values.shape[1:] != self.output_shape:
                 raise ModelError(
-                    f"On level {level} the model returned values of shape {values.shape[1:]} a point, but earlier "
+                    f"{self.model.subject(level)} returned values of shape {values.shape[1:]} a point, but earlier "
                     f"{self.output_shape}. Every run must return the same outputs, one row a point."
+                )
+            if max(values.max(), -values.min()) > 1e100:
+                raise ModelError(
+                    f"{self.model.subject(level)} returned {np.abs(values).max():.1e}, too large to square. Rescale "
+                    "the output or, if the solver is unstable there, start from a finer level."
                 )
             parts.append(values.reshape(len(batch), -1))
             done += len(batch)

@@ -1,7 +1,7 @@
 """The entry points: a generator of snapshots, and the call that runs it to its end."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,9 @@ import numpy as np
 from polylevel._types import Seed, one_of
 from polylevel.models.model import Model
 from polylevel.models.rates import RatesLike, as_rates
-from polylevel.models.runner import Halt, Runner
+from polylevel.models.runner import Runner
 from polylevel.multilevel.adaptive.method import adaptive_steps
-from polylevel.multilevel.progress import with_progress
+from polylevel.multilevel.driver import run_to_end, until_done
 from polylevel.multilevel.result import Result
 from polylevel.multilevel.scheduled import scheduled_steps
 from polylevel.multilevel.schedules import schedule
@@ -31,17 +31,7 @@ def approximate(model: Model, tol: float | None = None, *, progress: bool | None
     cannot meet the tolerance, or that Ctrl-C ends, returns its best surrogate and a `message` that says why.
     A progress bar appears on long runs in a terminal; `progress` forces it on or off.
     """
-    result = None
-    try:
-        for result in with_progress(approximate_steps(model, tol, **options), progress):  # noqa: B007
-            pass
-    except KeyboardInterrupt:
-        if result is None:
-            raise
-        if not result.converged:
-            result = replace(result, message=_INTERRUPTED, finished=True)
-    assert result is not None
-    return result
+    return run_to_end(approximate_steps(model, tol, **options), progress)
 
 
 def approximate_steps(
@@ -71,69 +61,34 @@ def approximate_steps(
     `max_work` is in the model's cost units and `max_time` in seconds. `should_stop` is asked about ten times
     a second, so another thread can end a step early. `measure` is "optimal", "arcsine" or "input".
     """
-    if not isinstance(model, Model):
-        raise TypeError(f"model must be a polylevel Model, not {type(model).__name__}. Write Model(f, inputs).")
+    runner, tolerance = Runner(model, max_work, max_time, should_stop), Tolerance(tol, rtol)
     one_of("method", method, METHODS)
     one_of("measure", measure, MEASURES)
     if measure == "arcsine":
         require_bounded(model.inputs)
-    tolerance, generator = Tolerance(tol, rtol), np.random.default_rng(rng)
-    runner = Runner(model, max_work, max_time, should_stop)
+    generator = np.random.default_rng(rng)
     if method == "adaptive":
         if (rates, m0, samples, conditioned) != (None, 2, "practical", False):
             raise ValueError(
                 "rates, m0, samples and conditioned belong to a schedule. Add method='theorem' to use them."
             )
         steps = adaptive_steps(runner, tolerance, generator, measure=measure, extrapolate=extrapolate)
-        return _until_done(steps, runner, method, tolerance)
-    given = model.rates if rates is None else as_rates(rates)
-    if given is None:
-        raise ValueError(
-            f"method={method!r} needs the model's rates: pass rates=dict(alpha=, beta_s=, beta_w=, gamma=, sigma=)."
-        )
-    # Bad options are refused now, not at the first step.
-    schedule(given, 0, len(model.inputs), method=method, m0=m0, samples=samples)
-    steps = scheduled_steps(
-        runner, tolerance, generator, method=method, rates=given, measure=measure, m0=m0, samples=samples,
-        conditioned=conditioned,
-    )  # fmt: skip
-    return _until_done(steps, runner, method, tolerance)
-
-
-_INTERRUPTED = "Interrupted. This is the best result so far; run again with more time to meet the tolerance."
-
-
-def _until_done(steps: Iterator[Result], runner: Runner, method: str, tolerance: Tolerance) -> Iterator[Result]:
-    best = None
-    runner.start_clock()
-    try:
-        for result in steps:
-            with runner.paused():
-                yield result
-            if result.converged:
-                return
-            # An earlier bound may be lower by luck, so only a much lower one beats a result with more runs behind it.
-            if best is None or np.max(result.error / best.tolerance) <= 3 * np.max(best.error / best.tolerance):
-                best = result
-    except Halt as halt:
-        message = f"Not converged. {halt}"
-    except KeyboardInterrupt:
-        if best is None:
-            raise
-        message = _INTERRUPTED
-    yield replace(
-        best or _nothing(runner, method, tolerance),
-        message=message,
-        finished=True,
-        work=runner.work,
-        seconds=runner.elapsed,
-    )
+    else:
+        given = model.rates if rates is None else as_rates(rates)
+        if given is None:
+            raise ValueError(
+                f"method={method!r} needs the model's rates: pass rates=dict(alpha=, beta_s=, beta_w=, gamma=, sigma=)."
+            )
+        plan = partial(schedule, given, N=len(model.inputs), method=method, m0=m0, samples=samples)
+        # Bad options are refused now, not at the first step.
+        plan(0)
+        steps = scheduled_steps(runner, tolerance, generator, method, plan, given, measure, conditioned)
+    return until_done(steps, runner, partial(_nothing, runner, method, tolerance))
 
 
 def _nothing(runner: Runner, method: str, tolerance: Tolerance) -> Result:
     """The result of a run that ended before its first fit. Its surrogate is NaN, so it cannot pass for one."""
-    inputs, shape = runner.model.inputs, runner.output_shape or ()
-    unknown = np.full(shape, np.inf)[()]
-    surrogate = Expansion(Space(inputs, np.eye(2, len(inputs), -1)), np.full((2, *shape), np.nan), unknown)
-    goal = np.full(shape, tolerance.absolute or np.nan)[()]
-    return Result(surrogate, unknown, goal, False, "", method, 0, 0, unknown, unknown, np.zeros(shape)[()])
+    inputs, unknown = runner.model.inputs, runner.filled(np.inf)
+    surrogate = Expansion(Space(inputs, np.eye(2, len(inputs), -1)), np.array([runner.filled(np.nan)] * 2), unknown)
+    goal = runner.filled(tolerance.absolute or np.nan)
+    return Result(surrogate, unknown, goal, False, "", method, 0, 0, unknown, unknown, runner.filled(0))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from polylevel._types import Array, PerOutput
+from polylevel._types import Array
 from polylevel.models.runner import Runner
 from polylevel.multilevel.bounds import ROUND_OFF, combine
 from polylevel.multilevel.result import Level, Result
@@ -37,7 +37,8 @@ class Assessment:
     def __init__(self, parts: Sequence[Part], bias: Array, tolerance: Tolerance) -> None:
         self.parts, self.bias = parts, bias
         self.total = add([part.correction for part in parts])
-        self.polynomial = np.maximum(combine(part.error for part in parts), ROUND_OFF * self.total.norm)
+        largest = np.max([self.total.norm, *(part.correction.norm for part in parts)], axis=0)
+        self.polynomial = np.maximum(combine(part.error for part in parts), ROUND_OFF * largest)
         # An early fit may have found none of the variance yet, which then shows in its error.
         self.goal = tolerance.goal(np.maximum(self.total.std, self.polynomial / 4), self.total.norm)
         self.tails = assess_tails(self.total.space, self.total.coefficients, self.polynomial)
@@ -50,27 +51,25 @@ class Assessment:
 
     def tail_obstacle(self) -> str | None:
         """Why the inputs' tails rule the tolerance out, if they do now that the rest is accurate enough."""
-        if not self.tails or self.meets_goal:
-            return None
+        enough = np.where(np.isinf(self.tail), 1e-3 * self.total.std, self.goal / 30)
+        return self.blame_tails() if ((self.tail > self.goal) & (self.polynomial < enough)).any() else None
+
+    def blame_tails(self) -> str:
         worst = max(self.tails, key=lambda tail: np.max(self._tail_error(tail) / self.goal))
-        name, polynomial = self.total.inputs.names[worst.column], self.polynomial
-        if (np.isinf(worst.shift) & (polynomial < 1e-3 * self.total.std)).any():
+        name = self.total.inputs.names[worst.column]
+        if np.isinf(worst.shift).any():
             return (
                 f"The output's variance seems to be infinite: it keeps growing with the tails of input {name!r}. "
                 "Truncate that input, or approximate a transform of the output, such as its logarithm."
             )
-        if ((self.tail > self.goal) & (polynomial < 1e-3 * self.goal)).any():
-            return (
-                f"The tails of input {name!r}, beyond the probability {TAIL_PROBABILITY:g} where no runs are made, "
-                f"add about {self.tail.max():.1e} to the error. Truncate that input, or loosen the tolerance."
-            )
-        return None
+        return (
+            f"The tails of input {name!r}, beyond the probability {TAIL_PROBABILITY:g} where no runs are made, "
+            f"add about {self.tail.max():.1e} to the error. Truncate that input, or loosen the tolerance."
+        )
 
     def result(self, runner: Runner, method: str, trusted: bool, **details: Any) -> Result:
         """`trusted` says that enough has been checked for the bound to decide convergence."""
-
-        def shaped(array: Array) -> PerOutput:
-            return array.reshape(array.shape[:-1] + (runner.output_shape or ()))[()]
+        shaped = runner.shaped
 
         def public(expansion: Expansion) -> Expansion:
             held = tuple(tail.column for tail in self.tails if tail.hold)

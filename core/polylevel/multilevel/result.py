@@ -96,13 +96,19 @@ class Result:
 
     def _facts(self) -> list[tuple[str, str]]:
         facts = [
-            ("Error bound", f"{_show(self.error, 3)} (tolerance {_show(self.tolerance, 3)})"),
-            ("  discretisation", _show(self.discretisation_error, 2) + " after extrapolation" * self.extrapolated),
-            ("  polynomial", _show(self.polynomial_error, 2)),
+            ("Error bound", f"{show_numbers(self.error, 3)} (tolerance {show_numbers(self.tolerance, 3)})"),
+            (
+                "  discretisation",
+                show_numbers(self.discretisation_error, 2) + " after extrapolation" * self.extrapolated,
+            ),
+            ("  polynomial", show_numbers(self.polynomial_error, 2)),
         ]
         if np.any(self.tail_error):
-            facts.append(("  inputs' tails", _show(self.tail_error, 2)))
-        facts += [("Mean", _show(self.surrogate.mean, 7)), ("Standard deviation", _show(self.surrogate.std, 7))]
+            facts.append(("  inputs' tails", show_numbers(self.tail_error, 2)))
+        facts += [
+            ("Mean", show_numbers(self.surrogate.mean, 7)),
+            ("Standard deviation", show_numbers(self.surrogate.std, 7)),
+        ]
         saving = f"; one level would take about {self.saving:,.1f} times that" if self.saving else ""
         facts.append(("Work", f"{self.work:.4g} by the {self.method} method, in {self.seconds:.2f} s{saving}"))
         if self.observed_rates:
@@ -127,7 +133,7 @@ class Result:
         ]
 
 
-def _show(values: PerOutput, digits: int) -> str:
+def show_numbers(values: PerOutput, digits: int) -> str:
     numbers = np.ravel(values)
     shown = ", ".join(f"{number:.{digits}g}" for number in numbers[:4])
     return shown + (f", ... ({len(numbers)} outputs)" if len(numbers) > 4 else "")

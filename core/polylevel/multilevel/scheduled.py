@@ -4,7 +4,7 @@ S_L f = Σ_ℓ Π_{L−ℓ} (f_ℓ − f_{ℓ−1})
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -15,10 +15,10 @@ from polylevel.least_squares.system import RankError, System
 from polylevel.models.rates import Rates
 from polylevel.models.runner import Halt, Runner
 from polylevel.multilevel.assessment import Assessment, Part, observed_rates
-from polylevel.multilevel.bias import remaining_bias
+from polylevel.multilevel.bias import exhausted_levels, remaining_bias
 from polylevel.multilevel.bounds import inflation, root_mean_square
 from polylevel.multilevel.result import Result
-from polylevel.multilevel.schedules import Step, schedule
+from polylevel.multilevel.schedules import Step
 from polylevel.multilevel.tolerance import Tolerance
 from polylevel.polynomials.expansion import Expansion
 from polylevel.polynomials.index_sets import total_degree
@@ -113,12 +113,10 @@ def scheduled_steps(
     runner: Runner,
     tolerance: Tolerance,
     rng: np.random.Generator,
-    *,
     method: str,
+    schedule: Callable[[int], Sequence[Step]],
     rates: Rates,
     measure: str,
-    m0: float,
-    samples: str,
     conditioned: bool,
 ) -> Iterator[Result]:
     model, single = runner.model, method == "single-level"
@@ -129,7 +127,7 @@ def scheduled_steps(
     for stage in itertools.count():
         # Once the levels run out, the degrees go on rising.
         L = min(stage, model.max_level)
-        steps = schedule(rates, stage, len(model.inputs), method=method, m0=m0, samples=samples)[: L + 1]
+        steps = schedule(stage)[: L + 1]
         _refuse_oversized(steps, stage, runner)
         base = bases.setdefault(L * single, _Term(runner, L * single, False, measure, rng))
         if L:
@@ -152,10 +150,7 @@ def scheduled_steps(
         if obstacle := assessment.tail_obstacle():
             raise Halt(obstacle)
         if model.max_level == L and (bias >= assessment.goal).any():
-            raise Halt(
-                f"The finest level, {L}, leaves a discretisation error of about {bias.max():.1e}. "
-                "Raise the model's max_level, or loosen the tolerance."
-            )
+            raise Halt(exhausted_levels(L, bias.max()))
 
 
 def _bias(runner: Runner, base: _Term, differences: Sequence[_Term], rates: Rates) -> tuple[Array, Array]:
@@ -171,8 +166,10 @@ def _bias(runner: Runner, base: _Term, differences: Sequence[_Term], rates: Rate
         for coarse, fine in itertools.pairwise(differences[-3:])
     ]
     one_signed = [all(overlap[q] >= 0 for overlap in overlaps) for q in range(len(scale))]
-    ratio = 2**-rates.beta_w
-    return norms, np.array([remaining_bias(norms[:, q], scale[q], ratio, one_signed[q])[0] for q in range(len(scale))])
+    ratio, is_finest = 2**-rates.beta_w, len(differences) == runner.model.max_level
+    return norms, np.array(
+        [remaining_bias(norms[:, q], scale[q], ratio, one_signed[q], is_finest)[0] for q in range(len(scale))]
+    )
 
 
 def _refuse_oversized(steps: Sequence[Step], stage: int, runner: Runner) -> None:

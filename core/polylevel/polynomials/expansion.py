@@ -83,7 +83,7 @@ class Expansion:
     @property
     def norm(self) -> PerOutput:
         """The L2 norm under the inputs' law."""
-        return np.linalg.norm(self.coefficients, axis=0)
+        return np.hypot.reduce(self.coefficients, axis=0, initial=0)
 
     @property
     def sobol_first(self) -> Array:
@@ -98,7 +98,7 @@ class Expansion:
 
     def sobol_group(self, group: Group, total: bool = False) -> PerOutput:
         """The share that these inputs explain among themselves or, with `total`, have any part in."""
-        members = [group] if isinstance(group, str | int) else group
+        members = [group] if isinstance(group, str | int | np.integer) else group
         inside = np.isin(np.arange(len(self.inputs)), [self.inputs.column(member) for member in members])
         touches = self.space.indices[:, inside].any(axis=1)
         chosen = touches if total else touches & ~self.space.indices[:, ~inside].any(axis=1)
@@ -142,7 +142,7 @@ class Expansion:
         storage.write(path, storage.Contents(self.space, self.coefficients, self.error, self.held))
 
     def _over_points(self, y: ArrayLike, shape: tuple[int, ...], function: Callable[[Array], Array]) -> PerOutput:
-        given = np.asarray(y, dtype=float)
+        given = self.inputs.in_order(y)
         single = given.shape == (len(self.inputs),)
         points = self.inputs.points(given[None] if single else given)
         out = np.empty((len(points), *shape, *self.coefficients.shape[1:]))
@@ -191,6 +191,8 @@ class Expansion:
             )
         error = np.atleast_1d(self.error)
         tails = assess_tails(self.space, self.coefficients.reshape(len(self.space), -1), error)
+        # The polynomials of laws other than the uniform one come from a quadrature rule that is about this good.
+        error = error + 2e-7 * self.std * (not all(law.is_uniform for law in self.inputs.marginals))
         return (error + sum(tail.shift for tail in tails)).reshape(np.shape(self.error))[()]
 
     def _shares(self, membership: np.ndarray) -> Array:

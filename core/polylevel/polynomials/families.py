@@ -64,8 +64,8 @@ def _tabulate(law: Law) -> Marginal:
     tail_points = np.array([transform.standardise(cut(np.sqrt(steps[1:] * steps[:-1]))) for cut in cuts]).ravel()
     tail_masses = np.tile(-np.diff(steps), len(cuts))
     known = np.isfinite(tail_points)
-    support = (law.lower, law.upper)
-    return Marginal(transform, lower, upper, a, b, edges, masses, tail_points[known], tail_masses[known], support)
+    tails = tail_points[known], tail_masses[known]
+    return Marginal(transform, lower, upper, a, b, edges, masses, *tails, (law.lower, law.upper), exact=law)
 
 
 def _choose_transform(law: Law) -> Transform:

@@ -44,9 +44,14 @@ class Inputs:
             return int(name)
         raise ValueError(f"There is no input {name!r}. The inputs are {', '.join(self.names)}.")
 
+    def in_order(self, y: Any) -> Array:
+        """`y` as an array. The columns of a data frame that has every input's name are taken by those names."""
+        labels = getattr(y, "columns", ())
+        return np.asarray(y[list(self.names)] if len(labels) and set(self.names) <= set(labels) else y, dtype=float)
+
     def points(self, y: ArrayLike) -> Array:
         """`y` as an (M, N) array."""
-        points = np.asarray(y, dtype=float)
+        points = self.in_order(y)
         if points.ndim != 2 or points.shape[1] != len(self):
             raise ValueError(
                 f"Points must have shape (M, {len(self)}), one row a point and one column an input, not {points.shape}."
@@ -82,8 +87,15 @@ class Inputs:
 
     def quantile(self, probabilities: Array) -> Array:
         """Map points of the unit cube to points that follow the inputs' law."""
-        columns = [law.standard_quantile(probabilities[:, j]) for j, law in enumerate(self.marginals)]
-        return self.physical(np.column_stack(columns))
+        lower, width, others = self._uniform_map
+        y = probabilities * width + lower
+        for j in others:
+            y[:, j] = self.marginals[j].quantile(probabilities[:, j])
+        return y
+
+    def probability(self, y: Array) -> Array:
+        """The inverse of `quantile`."""
+        return np.column_stack([law.probability(y[:, j]) for j, law in enumerate(self.marginals)])
 
     def same_laws(self, other: "Inputs") -> bool:
         return self is other or (
@@ -110,6 +122,11 @@ class Inputs:
         poles = np.nextafter([law.transform.origin for law in self.marginals], np.inf)
         largest = np.finfo(float).max
         return np.maximum(lower - slack, np.where(curved, poles, -largest)), np.minimum(upper + slack, largest)
+
+    @cached_property
+    def _uniform_map(self) -> tuple[Array, Array, list[int]]:
+        lower, upper = np.array([(law.lower, law.upper) for law in self.marginals]).T
+        return lower, upper - lower, [j for j, law in enumerate(self.marginals) if not law.is_uniform]
 
     @cached_property
     def _linear_map(self) -> tuple[Array, Array, Array, list[int]]:

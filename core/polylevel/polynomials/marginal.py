@@ -7,6 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from polylevel._types import Array
+from polylevel.polynomials.distributions import Law
 from polylevel.polynomials.transforms import Transform
 
 MAX_LEGENDRE_DEGREE = 4096
@@ -34,6 +35,8 @@ class Marginal:
     #: The distribution's own range, which may be infinite.
     support: tuple[float, float]
     is_uniform: bool = False
+    #: SciPy's own functions. A law that was read from a file has only its histogram.
+    exact: Law | None = field(default=None, repr=False)
 
     @property
     def max_degree(self) -> int:
@@ -54,6 +57,16 @@ class Marginal:
     def physical(self, z: Array) -> Array:
         # Round-off must not carry a point past the end of the range.
         return np.clip(self.transform.physical(z), self.lower, self.upper)
+
+    def quantile(self, probability: Array) -> Array:
+        if self.exact is None:
+            return self.physical(self.standard_quantile(probability))
+        return np.clip(self.exact.quantile(probability), self.lower, self.upper)
+
+    def probability(self, x: Array) -> Array:
+        if self.exact is None:
+            return np.interp(self.transform.standardise(x), self.edges, self._cumulative)
+        return self.exact.cdf(x)
 
     def standard_quantile(self, probability: Array) -> Array:
         if self.is_uniform:

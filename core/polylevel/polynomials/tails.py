@@ -69,14 +69,16 @@ def _assess(column: int, law: Marginal, table: Array, error: Array) -> Tail:
         inner = np.sqrt(steps[1:] * steps[:-1]) - TAIL_PROBABILITY
         near, weights = law.standard_quantile(inner if end < 0 else 1 - inner), np.diff(steps)
         last, before = energy(near[:8], weights[:8]), energy(near[8:], weights[8:])
-        # A fit's own ripples do not fall from decade to decade, so only what rises above them counts.
-        ratio = np.where(last > 4 * error**2, last / np.maximum(before, 1e-300), 0.5)
-        beyond = np.where(ratio < 0.9, last * ratio / (1 - np.minimum(ratio, 0.9)), np.inf)
+        # The energy beyond is a geometric series. A bounded output has the ratio 0.1, which is also assumed where
+        # the fit's own ripples hide the trend. Only a tail that holds much of the variance can be a divergent one.
+        ratio = np.where(last > 4 * error**2, last / np.maximum(before, 1e-300), 0.1)
+        ratio = np.clip(ratio, 0.1, np.where(last > 1e-2 * variance, 0.9, 0.7))
+        beyond = np.where(ratio < 0.9, last * ratio / (1 - ratio), np.inf)
         omitted += beyond
 
         slope_squared = energy(near[3:4], np.ones(1), less=end) / max((near[3] - end) ** 2, 1e-300)
-        drift = 4 * slope_squared * (masses @ (z - end) ** 2)
-        held += np.where(ratio > 0.3, np.maximum(drift, beyond), drift) + unseen(np.full_like(z, end), masses)
+        drift = np.where(ratio > 0.3, np.inf, 4 * slope_squared * (masses @ (z - end) ** 2))
+        held += np.minimum(drift, 2 * (beyond + energy(np.array([end]), masses.sum(keepdims=True))))
         continued += unseen(z, masses)
 
     scale = np.maximum(variance, 1e-300)

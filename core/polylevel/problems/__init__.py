@@ -2,7 +2,8 @@
 
 from polylevel.problems.cookies import cookies
 from polylevel.problems.functions import borehole, ishigami
+from polylevel.problems.integrands import Integrand, integrands
 from polylevel.problems.log_diffusion import log_diffusion
 from polylevel.problems.mixed_regularity import mixed_regularity
 
-__all__ = ["borehole", "cookies", "ishigami", "log_diffusion", "mixed_regularity"]
+__all__ = ["Integrand", "borehole", "cookies", "integrands", "ishigami", "log_diffusion", "mixed_regularity"]

@@ -8,20 +8,23 @@ import numpy as np
 from polylevel.multilevel.adaptive.ladder import Ladder
 from polylevel.multilevel.adaptive.limit import Limit
 from polylevel.multilevel.adaptive.rung import Rung
+from polylevel.multilevel.bias import lacks_differences
 
-#: On the coarsest level; values that are all equal prove little, so they need more.
-BASE_POINTS, CONSTANT_POINTS = 60, 300
+#: On the coarsest level. Values that a polynomial fits exactly, or that are all equal, need more: they are what a
+#: model gives as long as no run has passed a threshold, such as a yield stress.
+BASE_POINTS, EXACT_POINTS, CONSTANT_POINTS = 60, 120, 300
 #: On every fidelity of a list, since the target may have features that no coarser one has.
 TARGET_POINTS = 24
 #: On a hierarchy's finest level, where its difference does not look like the one before.
 IRREGULAR_POINTS = 12
-#: One difference can be zero by accident, and two give only one ratio.
-LEAST_DIFFERENCES = 3
 
 
 def lacks_levels(ladder: Ladder) -> bool:
-    model = ladder.model
-    return model.is_hierarchy and ladder.top.level < min(LEAST_DIFFERENCES, model.max_level)
+    if not ladder.model.is_hierarchy or ladder.is_full:
+        return False
+    data = ladder.top.fit.data
+    finest = np.concatenate([batch.values[ladder.top.level] for batch in ladder.top.batches])
+    return lacks_differences(np.abs(data.difference).mean(axis=0), np.abs(finest).mean(axis=0), len(ladder.rungs) - 1)
 
 
 def points_owed(ladder: Ladder, limit: Limit) -> dict[Rung, int]:
@@ -29,11 +32,13 @@ def points_owed(ladder: Ladder, limit: Limit) -> dict[Rung, int]:
     base = ladder.rungs[0]
     if ladder.model.is_hierarchy:
         # Cheap levels are checked more thoroughly, since that costs next to nothing.
-        cheapest = ladder.runner.cost(0)
+        cheapest = ladder.runner.cost(base.level)
         needs = {rung: int(BASE_POINTS * (cheapest / ladder.point_cost(rung.levels)) ** 0.5) for rung in ladder.rungs}
         if not limit.is_predictable and not lacks_levels(ladder):
             needs[ladder.top] = max(needs[ladder.top], IRREGULAR_POINTS)
     else:
         needs = dict.fromkeys(ladder.rungs, TARGET_POINTS)
-    needs[base] = BASE_POINTS if np.ptp(base.fit.data.difference, axis=0).any() else CONSTANT_POINTS
+    values = base.fit.data.difference
+    is_exact = (base.estimate <= 1e-12 * np.abs(values).max(axis=0)).all()
+    needs[base] = CONSTANT_POINTS if not np.ptp(values, axis=0).any() else EXACT_POINTS if is_exact else BASE_POINTS
     return {rung: need for rung, need in needs.items() if len(rung.fit.data.z) < need}

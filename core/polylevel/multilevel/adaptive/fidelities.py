@@ -39,14 +39,6 @@ class Pruner:
         lost = without <= handicap * with_it + 1e-6 and rung.size >= _LEAST_POINTS and (with_it > 0.5 or cancels)
         self._defeats[rung] = self._defeats.get(rung, 0) + 1 if lost else 0
         if self._defeats[rung] >= 2 or (lost and (cancels or np.max(rival.bound * importance) < with_it / 2)):
-            self._drop(rung.levels[-2], rung, rival)
-
-    def _drop(self, level: int, rung: Rung, rival: Rung) -> None:
-        ladder = self._ladder
-        ladder.dropped = tuple(sorted((*ladder.dropped, level)))
-        ladder.rungs = [rival if other is rung else other for other in ladder.rungs if other.level != level]
-        for other in ladder.rungs:
-            if level in other.levels:
-                other.levels = tuple(kept for kept in other.levels if kept != level)
-                other.refit()
-        self._enter_rivals()
+            ladder.rungs[ladder.rungs.index(rung)] = rival
+            ladder.drop([rung.levels[-2]])
+            self._enter_rivals()

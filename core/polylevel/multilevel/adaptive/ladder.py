@@ -11,6 +11,7 @@ from polylevel.models.runner import Runner
 from polylevel.multilevel.adaptive.limit import Limit, assess_limit
 from polylevel.multilevel.adaptive.rung import Batch, Rung
 from polylevel.multilevel.assessment import Part
+from polylevel.multilevel.bias import UNSETTLED
 from polylevel.polynomials.expansion import Expansion
 from polylevel.polynomials.space import Space
 from polylevel.sampling.mixture import Mixture
@@ -40,6 +41,10 @@ class Ladder:
     def top(self) -> Rung:
         return self.rungs[-1]
 
+    @property
+    def is_full(self) -> bool:
+        return self.top.level == self.model.max_level
+
     def new_rung(self, levels: tuple[int, ...]) -> Rung:
         return Rung(self.model.inputs, self._measure, levels)
 
@@ -58,11 +63,31 @@ class Ladder:
     def add_level(self) -> None:
         self.rungs.append(self.new_rung((*self.top.levels, self.top.level + 1)))
         self._draw(self.top, PILOT_POINTS)
+        # An unstable coarse level can be further from the solution than zero is. That shows once the levels settle.
+        values = self.top.batches[-1].values
+        size = np.linalg.norm(values[self.top.level], axis=0)
+        away = {level: np.linalg.norm(values[level] - values[self.top.level], axis=0) for level in self.top.levels}
+        if (away[self.top.levels[-2]] <= UNSETTLED * size).all():
+            wild = [
+                level for level in self.top.levels if (away[level] > 4 * size).any() and (away[level] >= size).all()
+            ]
+            self.drop([level for level in self.top.levels if level <= max(wild, default=-1)])
+
+    def drop(self, levels: list[int]) -> None:
+        self.dropped = tuple(sorted((*self.dropped, *levels)))
+        self.rungs = [rung for rung in self.rungs if rung.level not in levels]
+        for rung in self.rungs:
+            if set(levels) & set(rung.levels):
+                rung.levels = tuple(level for level in rung.levels if level not in levels)
+                rung.history.clear()
+                rung.refit()
 
     def refine(self, rung: Rung, size: int, importance: Array | None) -> None:
         """Add `size` points. Given the outputs' `importance`, first choose the terms anew from the runs so far."""
         position = self.rungs.index(rung)
         if importance is not None:
+            # Every output that misses its goal gets an equal say, so that a hopeless one cannot drown the rest.
+            importance = importance / np.maximum(importance * rung.estimate, 1)
             hints = self.rungs[position - 1].leading_terms(importance) if position else rung.fit.indices[:0]
             has_new_terms = rung.reselect(importance, hints, self.runner.checkpoint)
             chosen, K = min(size // 2, size - _LEAST_INDEPENDENT), len(rung.fit.indices)
@@ -98,7 +123,9 @@ class Ladder:
             zero = np.zeros_like(scale)
             return Limit(zero, zero, zero, zero, np.empty((0, len(scale))))
         declared = 2**-self.model.rates.beta_w if self.model.rates else 0.0
-        return assess_limit([rung.fit.data for rung in self.rungs[1:]], scale, declared, self._extrapolate)
+        return assess_limit(
+            [rung.fit.data for rung in self.rungs[1:]], scale, declared, self._extrapolate, self.is_full
+        )
 
     def multipliers(self, limit: Limit) -> list[Array]:
         """a_ℓ for each rung."""

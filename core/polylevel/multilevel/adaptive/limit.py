@@ -19,6 +19,9 @@ from polylevel.multilevel.bounds import inflation
 #: The cosine above which two differences count as lined up.
 _ALIGNED = 0.97
 _MAX_RATIO = 0.8
+#: This share of what extrapolation adds stays in the bound. Meshes that miss a thin layer can shrink their
+#: differences perfectly steadily, towards the wrong limit.
+_RESIDUAL_DOUBT = 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,14 @@ class _Pair:
     def cosine(self) -> Array:
         return self.ratio * self.norm(self.control) / np.maximum(self.norm(self.difference), 1e-300)
 
+    @property
+    def slowest_ratio(self) -> Array:
+        """Where the ratio varies with y, the places with the largest one come to dominate the error."""
+        unevenness = self.norm(self.difference - self.ratio * self.control) / np.maximum(
+            self.norm(self.control), 1e-300
+        )
+        return np.where(self.cosine > 0.9, self.ratio + 2 * unevenness, 0)
+
     def norm_of_blend(self, own: Array | float, other: Array | float, control_norm: Array, bound: bool) -> Array:
         """‖own × difference − other × control‖. The part along the control uses that one's better-known norm."""
         rest = own * (self.difference - self.ratio * self.control)
@@ -69,15 +80,18 @@ class _Pair:
         return np.hypot(along + bound * margin * self.norm(rest) / np.sqrt(len(rest)), margin * self.norm(rest))
 
 
-def assess_limit(levels: Sequence[Data], scale: Array, declared_ratio: float, extrapolate: bool) -> Limit:
+def assess_limit(
+    levels: Sequence[Data], scale: Array, declared_ratio: float, extrapolate: bool, is_finest: bool
+) -> Limit:
     """`levels` holds the data of levels 1 to L, and `scale` is the norm of level 0."""
     pairs, norms = [_Pair.of(data) for data in levels], [scale]
     for pair in pairs:
         norms.append(pair.norm_of_blend(1, 0, norms[-1], bound=False))
     differences = np.reshape(norms[1:], (-1, len(scale)))
     one_signed: Any = np.reshape([pair.cosine > 0.5 for pair in pairs[1:][-2:]], (-1, len(scale))).all(axis=0)
+    least = np.maximum(declared_ratio, np.minimum(pairs[-1].slowest_ratio, 0.9) if len(pairs) > 1 else 0 * scale)
     plain, ratio = np.transpose(
-        [remaining_bias(differences[:, q], scale[q], declared_ratio, one_signed[q]) for q in range(len(scale))]
+        [remaining_bias(differences[:, q], scale[q], least[q], one_signed[q], is_finest) for q in range(len(scale))]
     )
     if not pairs:
         return Limit(plain, np.zeros_like(scale), plain, ratio, differences)
@@ -107,7 +121,7 @@ def _extrapolated_bias(pairs: Sequence[_Pair], norms: Sequence[Array]) -> Array:
     valid = np.all([(pair.cosine > _ALIGNED) & (pair.ratio < _MAX_RATIO) for pair in pairs[-2:]], axis=0)
     valid &= np.abs(np.log(q / ratios[-2])) < np.log(1.25)
     # A ratio that creeps up betrays a slower part of the error, which the changes so far understate.
-    creeping = q > 1.002 * ratios[-2]
+    creeping = (q > 1.002 * ratios[-2]) | (pairs[-1].slowest_ratio > 1.05 * q)
     last, decay = change(L, bound=True), np.maximum(q, np.where(creeping, 0.85, 0.5))
     if L >= 4:
         earlier = change(L - 1, bound=False)
@@ -116,4 +130,5 @@ def _extrapolated_bias(pairs: Sequence[_Pair], norms: Sequence[Array]) -> Array:
         # One change can be small by accident.
         last = np.maximum(last, earlier * q**2)
     valid &= decay < 0.9
-    return np.where(valid, last * decay / (1 - np.minimum(decay, 0.9)), np.inf)
+    bias = np.maximum(last * decay / (1 - np.minimum(decay, 0.9)), _RESIDUAL_DOUBT * norms[-1] * q / (1 - q))
+    return np.where(valid, bias, np.inf)

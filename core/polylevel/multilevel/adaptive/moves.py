@@ -47,14 +47,15 @@ class Planner:
             # Finer levels first: their points serve the coarser ones too.
             return [self._new_level(0)] if lacks_levels(ladder) else [*map(self._check, reversed(self._owed))]
         # The verdict on a further level, the dearest step of all, hangs on the finest one's points.
-        if ladder.model.is_hierarchy and ladder.top in self._owed and not self._limit.is_predictable:
-            return [self._check(ladder.top), *self._improvements()]
-        return self._improvements()
+        is_urgent = ladder.model.is_hierarchy and ladder.top in self._owed and not self._limit.is_predictable
+        # Serve the output that is furthest from its goal, of those that can still be helped.
+        distance = self._state.error / self._state.goal
+        options = (self._improvements(int(output)) for output in np.argsort(-distance) if distance[output] > 1)
+        return ([self._check(ladder.top)] if is_urgent else []) + next(filter(None, options), [])
 
-    def _improvements(self) -> list[Move]:
-        """Judged by the output that is furthest from its goal. Errors here are squared, in units of that goal."""
+    def _improvements(self, output: int) -> list[Move]:
+        """Errors here are squared, in units of the output's goal."""
         ladder, state, obstacles = self._ladder, self._state, self._obstacles
-        output = int(np.argmax(state.error / state.goal))
         goal = state.goal[output]
         shares = {rung: (part.error[output] / goal) ** 2 for rung, part in zip(ladder.rungs, state.parts, strict=True)}
         excess, bias = (state.error[output] / goal) ** 2 - 1, (state.bias[output] / goal) ** 2
@@ -63,8 +64,10 @@ class Planner:
         if bias == np.inf:
             bias = max(last_difference, 1)
 
-        can_deepen = ladder.model.is_hierarchy and ladder.top.level < ladder.model.max_level and not obstacles.hierarchy
-        immovable = sum(share for rung, share in shares.items() if obstacles.of(rung)) + (0 if can_deepen else bias)
+        can_deepen = not ladder.is_full and not obstacles.hierarchy
+        immovable = sum(share for rung, share in shares.items() if obstacles.of(rung, output)) + (
+            0 if can_deepen else bias
+        )
         # A part that is small beside the tolerance, or beside what cannot be lowered, is left alone.
         if immovable >= 1:
             negligible = immovable / 4
@@ -76,7 +79,7 @@ class Planner:
         moves = [
             self._refinement(rung, output, share, excess)
             for rung, share in shares.items()
-            if share > negligible and not obstacles.of(rung)
+            if share > negligible and not obstacles.of(rung, output)
         ]
         if can_deepen and bias > negligible:
             moves.append(self._new_level(min(0.9 * bias, _USEFUL_GAIN * excess)))
@@ -95,8 +98,8 @@ class Planner:
         ladder = self._ladder
         # Aim at the share that would meet the tolerance, in steps that neither crawl nor overshoot by much.
         wanted = max(share - excess, min(share / 2, 1 / (len(ladder.rungs) + 1)))
-        growth = np.clip((share / wanted) ** (0.35 / max(rung.rate(output), 1)) - 1, _LEAST_GROWTH, _MOST_GROWTH)
-        least = 4 if rung.level and ladder.model.is_hierarchy else 8
+        growth = np.clip((share / wanted) ** (0.35 / max(rung.rate()[output], 1)) - 1, _LEAST_GROWTH, _MOST_GROWTH)
+        least = 4 if len(rung.levels) > 1 and ladder.model.is_hierarchy else 8
         size = ladder.affordable(rung, min(math.ceil(growth * rung.size), spare_points(rung)), least)
         work = size * ladder.point_cost(rung.levels)
         effort = ladder.cost_of_operations(8 * (rung.size + size) * len(rung.fit.indices) ** 2)

@@ -86,13 +86,13 @@ class Rung:
             self.add(batch)
         self.refit()
 
-    def rate(self, output: int, span: float = 3) -> float:
+    def rate(self, span: float = 3) -> Array:
         """p in error ∝ points^−p, since there were `span` times fewer points."""
         then = next((fit for fit in reversed(self.history) if fit.points * span <= self.size), self.history[0])
         if then.points == self.size:
-            return 1.0
-        fall = np.log(then.estimate[output] + 1e-300) - np.log(self.estimate[output] + 1e-300)
-        return float(fall / np.log(self.size / then.points))
+            return np.ones_like(self.estimate)
+        fall = np.log(then.estimate + 1e-300) - np.log(self.estimate + 1e-300)
+        return fall / np.log(self.size / then.points)
 
     def data(self) -> Data:
         z = np.concatenate([batch.z for batch in self.batches])

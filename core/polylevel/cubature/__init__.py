@@ -1,0 +1,1 @@
+"""Fast Bayesian cubature (Hickernell and Rathinavel), and its multilevel form."""

@@ -1,0 +1,154 @@
+"""Point sets that double, each with the kernel and the fast transform that diagonalise its Gram matrix."""
+
+from functools import cache
+from importlib import resources
+
+import numpy as np
+from scipy import fft, linalg
+
+from polylevel._types import Array, IntArray, Seed, one_of, whole_number
+from polylevel.cubature.kernels import WALSH, bernoulli, less_one
+
+#: The kernel is formed for this many points at a time, which stay in the processor's cache.
+_BLOCK = 4096
+MAX_DIMENSION = 1000
+
+
+class Random:
+    """Independent points, for comparison. They have no kernel."""
+
+    max_n, orders = 2**26, ()
+
+    def __init__(self, d: int, rng: np.random.Generator) -> None:
+        self.d, self._rng = d, rng
+
+    def points(self, start: int, stop: int, n: int) -> Array:
+        """Points start to stop − 1 of the sequence, which is being extended to n. Calls must come in order."""
+        return self._rng.random((stop - start, self.d))
+
+
+class Sobol:
+    """A scrambled Sobol' sequence, with the Walsh kernel and the Walsh-Hadamard transform."""
+
+    max_n, orders = 2**26, (1,)
+
+    def __init__(self, d: int, rng: np.random.Generator) -> None:
+        from scipy.stats import qmc
+
+        self.d, self._engine = d, qmc.Sobol(d, bits=32, rng=rng)
+        self._zeros: list[np.ndarray] = []
+
+    def points(self, start: int, stop: int, n: int) -> Array:
+        points = self._engine.random(stop - start)
+        digits = (points * 2**32).astype(np.uint32)
+        if start == 0:
+            self._origin = digits[0].copy()
+        # The kernel needs only the leading zeros of each point's digitwise difference from the first.
+        self._zeros.append((32 - np.frexp(digits ^ self._origin)[1]).astype(np.uint8).T)
+        return points + 2.0**-33
+
+    def power(self, values: Array) -> Array:
+        """|ŷ_k|² for the values in the order of `points`."""
+        return walsh_hadamard(values[None])[0] ** 2
+
+    def multiplicities(self, n: int) -> Array | None:
+        return None
+
+    def column(self, n: int, order: int, shapes: Array) -> Array:
+        """(shapes, n): the first column of C − 1."""
+        if len(self._zeros) > 1:
+            self._zeros = [np.concatenate(self._zeros, axis=1)]
+        blocks = (self._zeros[0][:, start : min(start + _BLOCK, n)] for start in range(0, n, _BLOCK))
+        return np.concatenate([less_one(map(WALSH.take, block), shapes[:, None]) for block in blocks], axis=1)
+
+    def eigenvalues(self, column: Array) -> Array:
+        return walsh_hadamard(column)
+
+
+class Lattice:
+    """A shifted rank-1 lattice, x_i = frac(i z/n + Δ), with Bernoulli kernels and the FFT.
+
+    The kernel and the values are real, so modes k and n − k are alike, and only k ≤ n/2 are kept.
+    """
+
+    max_n, orders = 2**22, (1, 2)
+
+    def __init__(self, d: int, rng: np.random.Generator) -> None:
+        self.d, self.vector, self.shift = d, lattice_vector()[:d], rng.random(d)
+        self._first = 0
+
+    def points(self, start: int, stop: int, n: int) -> Array:
+        self._first = self._first or n
+        position = np.arange(start, stop)
+        # The first batch is a whole lattice, and each doubling adds the odd points of the next.
+        index = position if n == self._first else 2 * position - n + 1
+        points = (index[:, None] * self.vector & (n - 1)) / n + self.shift
+        points -= points >= 1
+        return points
+
+    def in_lattice_order(self, values: Array) -> Array:
+        ordered, size = np.empty_like(values), self._first
+        ordered[:: len(values) // size] = values[:size]
+        while size < len(values):
+            stride = len(values) // size
+            ordered[stride // 2 :: stride] = values[size : 2 * size]
+            size *= 2
+        return ordered
+
+    def power(self, values: Array) -> Array:
+        modes = fft.rfft(self.in_lattice_order(values))
+        return modes.real**2 + modes.imag**2
+
+    def multiplicities(self, n: int) -> Array | None:
+        counts = np.full(n // 2 + 1, 2.0)
+        counts[[0, -1]] = 1
+        return counts
+
+    def column(self, n: int, order: int, shapes: Array) -> Array:
+        """(shapes, n/2 + 1): the first half of the first column of C − 1."""
+        blocks = []
+        for start in range(0, n // 2 + 1, _BLOCK + 1):
+            index = np.arange(start, min(start + _BLOCK + 1, n // 2 + 1))
+            blocks.append(less_one(bernoulli((self.vector[:, None] * index & (n - 1)) / n, order), shapes[:, None]))
+        return np.concatenate(blocks, axis=1)
+
+    def eigenvalues(self, column: Array) -> Array:
+        return np.asarray(fft.dct(column, type=1))
+
+
+Design = Random | Sobol | Lattice
+DESIGNS: dict[str, type[Design]] = {"sobol": Sobol, "lattice": Lattice, "random": Random}
+
+
+def cubature_points(design: str, d: int, n: int, *, rng: Seed = None) -> Array:
+    """The (n, d) points of the unit cube that `integrate` starts from. n must be a power of 2."""
+    one_of("design", design, DESIGNS)
+    sequence = DESIGNS[design](whole_number("d", d, 1, MAX_DIMENSION), np.random.default_rng(rng))
+    return sequence.points(0, power_of_two("n", n, 2, min(sequence.max_n, 2**28 // d)), n)
+
+
+def power_of_two(name: str, value: int, least: int, most: int) -> int:
+    if whole_number(name, value, least, most) & (value - 1):
+        raise ValueError(f"{name} must be a power of 2, such as {1 << (int(value).bit_length() - 1)}, not {value}.")
+    return int(value)
+
+
+@cache
+def lattice_vector() -> IntArray:
+    lines = resources.files(__package__).joinpath("lattice_vector.txt").read_text(encoding="ascii").splitlines()
+    return np.array(lines[1:], dtype=np.int64)
+
+
+def walsh_hadamard(rows: Array) -> Array:
+    """The unnormalised transform of each row, four binary digits at a time by matrix products."""
+    work, left = rows.T, rows.shape[1]
+    while left > 1:
+        size = min(left, 16)
+        work = work.reshape(size, -1).T @ _hadamard(size)
+        left //= size
+    return work.reshape(rows.shape)
+
+
+@cache
+def _hadamard(size: int) -> Array:
+    return linalg.hadamard(size, dtype=float)

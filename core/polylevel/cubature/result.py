@@ -1,0 +1,85 @@
+"""What a cubature returns, at its end and after each doubling."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from polylevel._types import PerOutput
+from polylevel.cubature.posterior import GaussianCheck
+from polylevel.multilevel.result import show_numbers
+
+
+@dataclass(frozen=True, eq=False)
+class CubatureLevel:
+    """The mean of one level's difference from the level below."""
+
+    level: int
+    label: str
+    n: int
+    estimate: PerOutput
+    half_width: PerOutput
+    work: float
+    #: For each output, the kernel's order and shape γ, and the check of the assumption behind the interval.
+    kernels: tuple[tuple[int, float], ...]
+    checks: tuple[GaussianCheck, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cubature:
+    """A mean with its 99% interval. Both have an entry for each output, where there are several."""
+
+    estimate: PerOutput
+    #: It includes `bias`, and is infinite where the values support no interval.
+    half_width: PerOutput
+    #: max(tol, rtol·|estimate|).
+    tolerance: PerOutput
+    converged: bool
+    #: Where it has not converged, the cause and the remedy.
+    message: str
+    design: str
+    work: float
+    seconds: float
+    #: The estimated distance from the finest level's mean to the limit.
+    bias: PerOutput
+    levels: tuple[CubatureLevel, ...] = ()
+    #: False for every snapshot but the last.
+    finished: bool = True
+
+    @property
+    def n(self) -> int:
+        """The number of points, over all levels."""
+        return sum(level.n for level in self.levels)
+
+    @property
+    def error(self) -> PerOutput:
+        """The half-width, under the name that `Result` uses."""
+        return self.half_width
+
+    @property
+    def interval(self) -> tuple[PerOutput, PerOutput]:
+        return self.estimate - self.half_width, self.estimate + self.half_width
+
+    @property
+    def check(self) -> GaussianCheck | None:
+        """Of all levels and outputs, the check that finds the values roughest. Independent points have none."""
+        checks = (check for level in self.levels for check in level.checks)
+        return max(checks, key=lambda check: (not check.plausible, check.roughness), default=None)
+
+    def __repr__(self) -> str:
+        lines = [
+            self.message,
+            f"Estimate:  {show_numbers(self.estimate, 10)} ± {show_numbers(self.half_width, 2)} (99%)",
+            f"Points:    {self.n:,} ({self.design}), work {self.work:.4g}, {self.seconds:.2f} s",
+        ]
+        if check := self.check:
+            verdict = "plausible" if check.plausible else "not supported, so the interval rests on its calibration"
+            lines.append(f"Gaussian:  {verdict} (kurtosis {check.kurtosis:.2g}, roughness {check.roughness:.2g})")
+        if len(self.levels) > 1:
+            lines.append(f"Bias:      {show_numbers(self.bias, 2)}, which the interval includes")
+            lines += [
+                f"Level {part.level}:".ljust(11)
+                + f"{show_numbers(part.estimate, 4)} ± {np.max(part.half_width):.1e}, {part.n:,} points, "
+                + f"{part.work / self.work:.0%} of the work"
+                for part in self.levels
+            ]
+        return "\n".join(lines)
