@@ -5,6 +5,7 @@ python benchmarks/cubature.py [coverage] [plain] [speed] [peer] [means] [kernel]
 `peer` needs QMCPy: pip install -e ".[peers]". Set OPENBLAS_NUM_THREADS=1 for it, so that CPU times compare.
 """
 
+import itertools
 import sys
 import time
 import warnings
@@ -85,20 +86,20 @@ def peer() -> None:
 
     warnings.simplefilter("ignore")
     cases, ratios = pl.problems.integrands(), {}
-    print(f"{'':26} {'design':8}", *(f"{side:>7}: CPU s, points, error/tol" for side in ("ours", "QMCPy")), "ratio")
+    print(f"{'':26} {'design':14}", *(f"{side:>7}: CPU s, points, error/tol" for side in ("ours", "QMCPy")), "ratio")
     for design in DESIGNS:
         for side in (ours, theirs):
             side(cases["Kink, d = 4"], design, 0.1)
-        for name, case in cases.items():
-            tol, cells, seconds = 1e-3 * abs(case.exact), [], []
+        for (name, case), rtol in itertools.product(cases.items(), (1e-3, 1e-4)):
+            tol, cells, seconds = rtol * abs(case.exact), [], []
             for side in (ours, theirs):
                 started = time.process_time()
                 estimate, n = side(case, design, tol)
                 seconds.append(time.process_time() - started)
                 cells.append(f"{seconds[-1]:14.4f} {n:8} {abs(estimate - case.exact) / tol:9.2f}")
-            ratios.setdefault(design, []).append(seconds[1] / seconds[0])
-            print(f"{name:26} {design:8}", *cells, f"{seconds[1] / seconds[0]:7.1f}", flush=True)
-    for label, values in [*ratios.items(), ("both", np.concatenate(list(ratios.values())))]:
+            ratios.setdefault(f"{design}, {rtol:.0e}", []).append(seconds[1] / seconds[0])
+            print(f"{name:26} {design:8} {rtol:.0e}", *cells, f"{seconds[1] / seconds[0]:7.1f}", flush=True)
+    for label, values in [*ratios.items(), ("all", np.concatenate(list(ratios.values())))]:
         print(f"Geometric mean, {label}: {np.exp(np.mean(np.log(values))):.1f} times faster")
 
 

@@ -243,7 +243,7 @@ def test_a_fit_that_looked_exact_until_a_run_passed_a_threshold_goes_on():
 @pytest.mark.parametrize(("f", "law"), [(np.sin, stats.lognorm(0.5)), (np.arctan, stats.cauchy())])
 def test_a_bounded_output_of_a_heavy_tailed_input_converges(f, law):
     result = run(lambda y: f(y[:, 0]), [law], rtol=1e-3)
-    assert result.converged and result.surrogate.mean == pytest.approx(law.expect(f, lb=-1e3, ub=1e3), abs=1e-3)
+    assert result.converged and result.surrogate.mean == pytest.approx(f(law.ppf(midpoints(10**5))).mean(), abs=1e-3)
 
 
 def test_a_hopeless_output_is_named_and_does_not_hold_back_the_rest():

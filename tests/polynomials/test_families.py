@@ -54,12 +54,12 @@ def test_low_degrees_of_a_normal_input_are_hermite():
 
 
 def test_the_highest_degree_is_still_orthonormal():
-    space = pl.Space([stats.norm()], pl.total_degree(1, 160))
-    z, w = np.polynomial.legendre.leggauss(600)
+    space = pl.Space([stats.norm()], pl.total_degree(1, 256))
+    z, w = np.polynomial.legendre.leggauss(800)
     x = z * stats.norm.isf(1e-9)
     w = w * stats.norm.pdf(x)
     basis = space.basis(x[:, None])
-    assert np.abs(basis.T @ (basis * (w / w.sum())[:, None]) - np.eye(161)).max() < 1e-5
+    assert np.abs(basis.T @ (basis * (w / w.sum())[:, None]) - np.eye(257)).max() < 1e-5
 
 
 @pytest.mark.parametrize(

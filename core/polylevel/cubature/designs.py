@@ -36,16 +36,19 @@ class Sobol:
         from scipy.stats import qmc
 
         self.d, self._engine = d, qmc.Sobol(d, bits=32, rng=rng)
-        self._zeros: list[np.ndarray] = []
+        self._exponents: list[np.ndarray] = []
 
     def points(self, start: int, stop: int, n: int) -> Array:
         points = self._engine.random(stop - start)
-        digits = (points * 2**32).astype(np.uint32)
+        digits = (points * 2**32).astype(np.uint32).T.copy()
         if start == 0:
-            self._origin = digits[0].copy()
-        # The kernel needs only the leading zeros of each point's digitwise difference from the first.
-        self._zeros.append((32 - np.frexp(digits ^ self._origin)[1]).astype(np.uint8).T)
-        return points + 2.0**-33
+            self._origin = digits[:, :1].copy()
+        # The kernel needs only the leading digit of each point's digitwise difference from the first, and the low
+        # byte of a float's exponent tells that.
+        digits ^= self._origin
+        self._exponents.append((digits.astype(float).view(np.int64) >> 52).astype(np.uint8))
+        points += 2.0**-33
+        return points
 
     def power(self, values: Array) -> Array:
         """|ŷ_k|² for the values in the order of `points`."""
@@ -56,9 +59,9 @@ class Sobol:
 
     def column(self, n: int, order: int, shapes: Array) -> Array:
         """(shapes, n): the first column of C − 1."""
-        if len(self._zeros) > 1:
-            self._zeros = [np.concatenate(self._zeros, axis=1)]
-        blocks = (self._zeros[0][:, start : min(start + _BLOCK, n)] for start in range(0, n, _BLOCK))
+        if len(self._exponents) > 1:
+            self._exponents = [np.concatenate(self._exponents, axis=1)]
+        blocks = (self._exponents[0][:, start : min(start + _BLOCK, n)] for start in range(0, n, _BLOCK))
         return np.concatenate([less_one(map(WALSH.take, block), shapes[:, None]) for block in blocks], axis=1)
 
     def eigenvalues(self, column: Array) -> Array:
@@ -82,9 +85,9 @@ class Lattice:
         position = np.arange(start, stop)
         # The first batch is a whole lattice, and each doubling adds the odd points of the next.
         index = position if n == self._first else 2 * position - n + 1
-        points = (index[:, None] * self.vector & (n - 1)) / n + self.shift
+        points = (self.vector[:, None] * index & (n - 1)) / n + self.shift[:, None]
         points -= points >= 1
-        return points
+        return points.T
 
     def in_lattice_order(self, values: Array) -> Array:
         ordered, size = np.empty_like(values), self._first

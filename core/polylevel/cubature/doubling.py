@@ -153,9 +153,10 @@ class Doubling:
             one_signed = not is_known or abs(np.sign(mean[-3:]).sum()) == len(mean[-3:])
             sizes = np.abs(mean) if is_known else norm
             margin = 1 + width[-1] / max(sizes[-1], width[-1], 1e-300) if len(mean) else 1
-            bias[q] = (
-                margin * remaining_bias(sizes, scale[q], declared, one_signed, len(mean) == self._model.max_level)[0]
-            )
+            # The last ratio is only as sure as its two means, whose standard errors are under a third of their widths.
+            ratio = (sizes[-1] + width[-1] / 3) / (sizes[-2] - width[-2] / 3) if is_known and len(mean) > 1 else 0
+            is_finest = len(mean) == self._model.max_level
+            bias[q] = margin * remaining_bias(sizes, scale[q], max(declared, ratio), one_signed, is_finest)[0]
         return bias, norms
 
     def _result(self, half_width: Array, goal: Array, bias: Array, converged: bool) -> Cubature:

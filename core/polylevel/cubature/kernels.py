@@ -6,8 +6,10 @@ import numpy as np
 
 from polylevel._types import Array
 
-#: ω of the Walsh kernel, by the number of leading zeros in the 32 binary digits of δ.
-WALSH = np.append(1 - 3 * 0.5 ** np.arange(1, 33), 1.0)
+#: ω = 1 − 3·2^floor(log2 δ) of the Walsh kernel, by the low byte of the exponent of the float δ·2³². For δ = 0 and
+#: δ = 2⁻³¹ that byte is the same, and 1 serves for both, since fewer than 2³¹ points never differ by so little.
+WALSH = np.ones(256)
+WALSH[1:31] = 1 - 3 * 2.0 ** np.arange(-30, 0)
 
 
 def bernoulli(delta: Array, order: int) -> Array:

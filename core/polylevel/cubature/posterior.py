@@ -22,7 +22,7 @@ from polylevel.cubature.designs import Lattice, Sobol
 CRITERIA = ("full", "mle", "gcv")
 PROBABILITY = 0.995
 _LOG_SHAPES = (-14.0, 5.0)
-_SCAN_POINTS, _STEP = 14, 0.5
+_SCAN_POINTS, _STEP = 14, 0.7
 
 
 @dataclass(frozen=True)

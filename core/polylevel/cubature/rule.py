@@ -13,10 +13,15 @@ from polylevel.cubature.posterior import CRITERIA, PROBABILITY, Posterior, fit_k
 
 #: The plain formulas cover less than they claim. These factors are empirical: benchmarks/cubature.py checks them.
 CALIBRATION = {"sobol": 1.5, "lattice": 2.0, "random": 1.2}
-#: Up to this n the kernel is fitted at every doubling, and at _RESCAN_AT it is searched for afresh.
-_ALWAYS_FIT, _RESCAN_AT = 2**10, 2**11
-#: Where the values' variation rests on fewer points than this, more of it may lie between the points.
-_LEAST_SUPPORT = 4
+#: γ is fitted again once the interval is within this factor of its goal, or n has grown by the second factor.
+_NEAR_GOAL, _STALE_GROWTH = 1.6, 128
+#: Up to this n, each fit scans all γ afresh.
+_SCAN_UP_TO = 2**10
+#: The smoother kernel is not tried again once its score, a log-likelihood for each point, trails by this much.
+_HOPELESS_SCORE = 0.2
+#: Where the values' variation rests on fewer points than this, or than a sixth of them,
+#: more of it may lie between the points.
+_LEAST_SUPPORT = 10
 
 
 @dataclass(frozen=True)
@@ -55,8 +60,8 @@ class Rule:
         self.design = DESIGNS[options.design](d, rng)
         self.n = 0
         self.posteriors: list[Posterior] = []
-        #: γ for each output and order.
-        self._shapes: dict[tuple[int, int], float] = {}
+        #: For each output, the n of its last fit, and each order still in the running with its γ, the best first.
+        self._kernels: dict[int, tuple[int, list[tuple[int, float]]]] = {}
 
     def extend(self, n: int) -> None:
         """Evaluate up to n points: any power of 2 at first, and then twice as many each time."""
@@ -77,11 +82,13 @@ class Rule:
         scales = np.maximum(np.maximum(spread.max(axis=1), -spread.min(axis=1)), 1e-300)
         spread /= scales[:, None]
         squares = spread**2
-        self.is_constant = not squares.any()
-        self.rests_on_few = bool((squares.sum(axis=1) ** 2 < _LEAST_SUPPORT * (squares**2).sum(axis=1)).any())
-        self.norm = np.hypot(self.estimate, scales * np.sqrt(squares.mean(axis=1)))
+        self.is_constant = not spread.any()
+        variances = squares.sum(axis=1) / self.n
+        least = min(_LEAST_SUPPORT, self.n / 6)
+        self.rests_on_few = bool(((self.n * variances) ** 2 < least * np.vecdot(squares, squares)).any())
+        self.norm = np.hypot(self.estimate, scales * np.sqrt(variances))
         if isinstance(self.design, Random):
-            widths = stdtrit(self.n - 1, PROBABILITY) * np.sqrt(squares.mean(axis=1) / (self.n - 1))
+            widths = stdtrit(self.n - 1, PROBABILITY) * np.sqrt(variances / (self.n - 1))
             widths *= CALIBRATION["random"] if self.options.calibrated else 1
         else:
             goals = np.broadcast_to(goal, scales.shape)
@@ -95,20 +102,24 @@ class Rule:
     def _posterior(self, design: Sobol | Lattice, output: int, values: Array, goal: float) -> Posterior:
         n, power, criterion = self.n, design.power(values), self.options.criterion
         orders = design.orders if self.options.order is None else (self.options.order,)
-        if n > _ALWAYS_FIT and n != _RESCAN_AT and self.posteriors:
-            last = self.posteriors[output]
-            (lagging,) = posteriors(design, n, power, last.order, np.log([last.shape]), criterion)
-            if self._width(lagging) > 2 * goal:
+        fitted_at, kernels = self._kernels.get(output, (0, [(order, 1.0) for order in orders]))
+        if n < _STALE_GROWTH * fitted_at and goal < np.inf:
+            order, shape = kernels[0]
+            (lagging,) = posteriors(design, n, power, order, np.log([shape]), criterion)
+            if self._width(lagging) > _NEAR_GOAL * goal:
                 return lagging
-        fits = []
-        for order in orders:
-            start = None if n == _RESCAN_AT else self._shapes.get((output, order))
-            fits.append(fit_kernel(design, n, power, order, criterion, start))
-            self._shapes[output, order] = fits[-1].shape
-        return min(fits, key=lambda posterior: posterior.score)
+        scan = n <= _SCAN_UP_TO or not fitted_at
+        fits = [fit_kernel(design, n, power, order, criterion, None if scan else shape) for order, shape in kernels]
+        fits.sort(key=lambda fit: fit.score)
+        # A kernel that is too rough only widens the interval, so that one always stays in the running.
+        alive = [fit for fit in fits if fit.order == 1 or fit.score < fits[0].score + _HOPELESS_SCORE or scan]
+        if power.any():
+            self._kernels[output] = n, [(fit.order, fit.shape) for fit in alive]
+        return fits[0]
 
     def _width(self, posterior: Posterior) -> float:
         width = posterior.half_width(self.options.criterion)
         if not self.options.calibrated:
             return width
-        return width * CALIBRATION[self.options.design] * max(posterior.check.roughness, 1) ** 0.5
+        # The factor already allows for somewhat rougher values than the kernel expects.
+        return width * CALIBRATION[self.options.design] * max(posterior.check.roughness / 1.5, 1) ** 0.5

@@ -203,7 +203,9 @@ class Expansion:
 
         count = 1 << (whole_number("samples", samples, 2, 2**26) - 1).bit_length()
         engine, step = qmc.Sobol(len(self.inputs), rng=rng), min(count, 2**14)
-        return np.concatenate([self(self.inputs.quantile(engine.random(step))) for _ in range(count // step)])
+        return np.concatenate(
+            [self(self.inputs.quantile(engine.random(step), tabulated=True)) for _ in range(count // step)]
+        )
 
 
 def _apply(products: Products, z: Array, coefficients: Array) -> Array:

@@ -12,7 +12,7 @@ from polylevel.polynomials.transforms import Transform
 #: The probability left out on each unbounded side. The optimal measure would otherwise run models so far
 #: into the tails that, say, a normal radius turns negative.
 TAIL_PROBABILITY = 1e-9
-MAX_DEGREE = 160
+MAX_DEGREE = 256
 
 
 def marginal_of(name: str, law: Law) -> Marginal:

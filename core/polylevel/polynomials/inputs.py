@@ -85,12 +85,13 @@ class Inputs:
     def physical(self, z: Array) -> Array:
         return np.column_stack([law.physical(z[:, j]) for j, law in enumerate(self.marginals)])
 
-    def quantile(self, probabilities: Array) -> Array:
-        """Map points of the unit cube to points that follow the inputs' law."""
+    def quantile(self, probabilities: Array, tabulated: bool = False) -> Array:
+        """Map points of the unit cube to points that follow the inputs' law; if `tabulated`, its histogram."""
         lower, width, others = self._uniform_map
-        y = probabilities * width + lower
+        y = probabilities * width
+        y += lower
         for j in others:
-            y[:, j] = self.marginals[j].quantile(probabilities[:, j])
+            y[:, j] = self.marginals[j].quantile(probabilities[:, j], tabulated)
         return y
 
     def probability(self, y: Array) -> Array:
@@ -125,7 +126,9 @@ class Inputs:
 
     @cached_property
     def _uniform_map(self) -> tuple[Array, Array, list[int]]:
-        lower, upper = np.array([(law.lower, law.upper) for law in self.marginals]).T
+        ranges = [(law.lower, law.upper) for law in self.marginals]
+        # Arithmetic along a few columns is slow, so one common range is applied as scalars.
+        lower, upper = np.array(ranges[0] if len(set(ranges)) == 1 else ranges).T
         return lower, upper - lower, [j for j, law in enumerate(self.marginals) if not law.is_uniform]
 
     @cached_property

@@ -58,8 +58,8 @@ class Marginal:
         # Round-off must not carry a point past the end of the range.
         return np.clip(self.transform.physical(z), self.lower, self.upper)
 
-    def quantile(self, probability: Array) -> Array:
-        if self.exact is None:
+    def quantile(self, probability: Array, tabulated: bool) -> Array:
+        if tabulated or self.exact is None:
             return self.physical(self.standard_quantile(probability))
         return np.clip(self.exact.quantile(probability), self.lower, self.upper)
 

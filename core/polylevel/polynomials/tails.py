@@ -64,11 +64,13 @@ def _assess(column: int, law: Marginal, table: Array, error: Array) -> Tail:
     continued, held, omitted = np.zeros((3, len(error)))
     for end in np.unique(np.sign(law.tail_points)):
         z, masses = (array[law.tail_points * end > 0] for array in (law.tail_points, law.tail_masses))
-        # The last two decades of probability within the range, from the outside in.
-        steps = np.geomspace(1, 100, 17) * TAIL_PROBABILITY
+        # The last four decades of probability within the range, from the outside in.
+        steps = np.geomspace(1, 1e4, 33) * TAIL_PROBABILITY
         inner = np.sqrt(steps[1:] * steps[:-1]) - TAIL_PROBABILITY
         near, weights = law.standard_quantile(inner if end < 0 else 1 - inner), np.diff(steps)
-        last, before = energy(near[:8], weights[:8]), energy(near[8:], weights[8:])
+        last, *earlier = (energy(near[k : k + 8], weights[k : k + 8]) for k in range(0, 32, 8))
+        # An output that oscillates can be small in one decade by accident.
+        before = np.max([earlier[0], earlier[1] / 10, earlier[2] / 100, variance * weights[8:16].sum()], axis=0)
         # The energy beyond is a geometric series. A bounded output has the ratio 0.1, which is also assumed where
         # the fit's own ripples hide the trend. Only a tail that holds much of the variance can be a divergent one.
         ratio = np.where(last > 4 * error**2, last / np.maximum(before, 1e-300), 0.1)

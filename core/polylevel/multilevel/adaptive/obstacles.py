@@ -98,7 +98,13 @@ class Obstacles:
                 f"The fit{where} has reached the size limit, with {K:,} terms and {M:,} points. Loosen the "
                 "tolerance, or fix the inputs whose Sobol indices are small."
             )
-        if 2000 + 40 * len(rung.inputs) <= M and projected > goal:
+        exhausted = np.flatnonzero(rung.fit.indices.max(axis=0) >= rung.inputs.max_degrees - 1)
+        if len(exhausted) and M >= 20 * K and rung.rate()[output] < 0.2:
+            return (
+                f"The fit{where} has reached the highest degree in input {rung.inputs.names[exhausted[0]]!r}. "
+                "Truncate that input to the range that matters, or loosen the tolerance."
+            )
+        if M >= 2000 + 40 * len(rung.inputs) and projected > goal:
             return (
                 f"The error{where} falls too slowly: it is {error:.1e} after {M:,} points. The model may have a jump, "
                 "a kink, numerical noise or many strong interactions, which polynomials fit badly. Loosen the "
