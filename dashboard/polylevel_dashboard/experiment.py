@@ -1,8 +1,6 @@
-"""Run every method on one setting, in a worker thread. It touches no widget and no plot."""
+"""Run every method on one setting, in a worker thread."""
 
-import logging
 import math
-import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -10,9 +8,8 @@ from functools import cache, partial
 from typing import Any
 
 import polylevel as pl
+from polylevel_dashboard.jobs import Job
 from polylevel_dashboard.settings import METHODS, PROBLEMS, Settings
-
-_LOG = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -52,31 +49,19 @@ class Progress:
     finished: bool = False
     failure: str | None = None
 
+    @property
+    def has_points(self) -> bool:
+        return any(trace.points for trace in self.traces.values())
 
-class Experiment:
-    """`run` replaces `progress` as results arrive; any thread may read that, or call `stop`."""
 
+class Experiment(Job[Progress]):
     def __init__(self, settings: Settings) -> None:
-        self.progress = Progress(settings)
-        self._stopped = threading.Event()
+        super().__init__(Progress(settings))
         self._seconds: dict[str, float] = {}
         self._started = 0.0
 
-    def stop(self) -> None:
-        self._stopped.set()
-
-    def run(self) -> None:
-        try:
-            if not self._stopped.is_set():
-                _compile_kernels()
-                self._race()
-        except Exception as error:
-            _LOG.exception("The run for %s failed", self.progress.settings)
-            self.progress = replace(self.progress, failure=f"The run failed: {error}")
-        finally:
-            self.progress = replace(self.progress, finished=True)
-
-    def _race(self) -> None:
+    def work(self) -> None:
+        _compile_kernels()
         settings = self.progress.settings
         problem = PROBLEMS[settings.problem]
         self._started = time.monotonic()
@@ -120,9 +105,7 @@ class Experiment:
             if self._must_stop(method):
                 out_of_time = "Its share of the time budget ran out. Raise the budget, or loosen the tolerance."
                 ending = "Stopped." if self._stopped.is_set() else out_of_time
-            if trace.result is None or result.surrogate is trace.result.surrogate:
-                return replace(trace, result=trace.result and result, ending=ending)
-            return replace(_measured(trace, result, reference), ending=ending)
+            return replace(trace, result=trace.result and result, ending=ending)
         trace = _measured(trace, result, reference)
         point = Point(result.L, result.work, result.seconds, float(result.error), trace.true_error)
         return replace(trace, points=(*trace.points, point), ending="Converged." if result.converged else None)

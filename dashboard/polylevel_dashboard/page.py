@@ -7,6 +7,7 @@ import param
 from polylevel_dashboard.store import Store
 from polylevel_dashboard.views.controls import sidebar
 from polylevel_dashboard.views.convergence import ConvergenceView
+from polylevel_dashboard.views.cubature import CubatureView
 from polylevel_dashboard.views.samples import SamplesView
 from polylevel_dashboard.views.terms import TermsView
 from polylevel_dashboard.views.work import WorkView
@@ -21,7 +22,10 @@ def create_page() -> mui.Page:
     pn.extension("mathjax")
     # The run starts now, so that it has results by the time the browser has loaded the page.
     store = Store()
-    views = [view(store, shown=view is ConvergenceView) for view in (ConvergenceView, WorkView, SamplesView, TermsView)]
+    views = [
+        view(store, shown=view is ConvergenceView)
+        for view in (ConvergenceView, WorkView, SamplesView, TermsView, CubatureView)
+    ]
     tabs = mui.Tabs(*((view.title, view) for view in views), sizing_mode="stretch_both", margin=(0, 6))
 
     def show_active(event: param.parameterized.Event) -> None:
@@ -36,6 +40,7 @@ def create_page() -> mui.Page:
         sidebar_width=250,
         theme_config=_THEME,
         busy_indicator=None,
+        sx={"& .MuiAppBar-root": {"background": "#1f3a56"}, "& .MuiAppBar-root .MuiSvgIcon-root": {"color": "white"}},
     )
     # The page follows the server's global busy flag, which would keep every closed session in memory.
     with param.parameterized.edit_constant(page), pn.util.edit_readonly(page):

@@ -1,19 +1,16 @@
 """One visitor's state. The views read it, and the widgets write it."""
 
-import asyncio
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import param
 
 from polylevel_dashboard.experiment import Experiment, Progress
+from polylevel_dashboard.jobs import Job
 from polylevel_dashboard.settings import METHODS, PROBLEMS, Settings
 
-#: Shared by all visitors. A run holds a thread until it ends, and every run has a budget.
-WORKERS = ThreadPoolExecutor(max_workers=32, thread_name_prefix="polylevel")
 _SETTINGS = [setting.name for setting in fields(Settings)]
-_POLL_SECONDS, _REDRAW_SECONDS = 0.02, 0.25
 
 
 class Store(param.Parameterized):
@@ -33,8 +30,9 @@ class Store(param.Parameterized):
 
     def __init__(self, **values: Any) -> None:
         super().__init__(**values)
-        self._experiment = self._launch()
-        self.progress = self._experiment.progress
+        self.jobs: dict[str, Job[Any]] = {}
+        self.launch("experiment", Experiment(self.settings))
+        self.progress = self.jobs["experiment"].progress
 
     @property
     def settings(self) -> Settings:
@@ -42,25 +40,23 @@ class Store(param.Parameterized):
 
     @param.depends(*_SETTINGS, watch=True)
     async def restart(self, *_: object) -> None:
-        self.stop()
-        self._experiment = self._launch()
+        self.launch("experiment", Experiment(self.settings))
         await self.follow()
 
     async def follow(self) -> None:
-        """Publish the present experiment's progress, a few times a second, until it ends or is replaced."""
-        experiment = self._experiment
-        while experiment is self._experiment:
-            latest = experiment.progress
-            has_points = any(trace.points for trace in latest.traces.values())
-            # An empty plot between two settings would only flicker, and delay the first new point.
-            if latest is not self.progress and (has_points or latest.finished):
-                self.progress = latest
-            if latest.finished:
-                return
-            await asyncio.sleep(_REDRAW_SECONDS if has_points else _POLL_SECONDS)
+        job = self.jobs["experiment"]
+        await job.follow(partial(setattr, self, "progress"), lambda: self.jobs["experiment"] is job)
+
+    def launch(self, name: str, job: Job[Any]) -> None:
+        """Start a job in place of the last one of this name."""
+        if name in self.jobs:
+            self.jobs[name].stop()
+        self.jobs[name] = job
+        job.start()
 
     def stop(self, *_: object) -> None:
-        self._experiment.stop()
+        for job in self.jobs.values():
+            job.stop()
 
     @param.depends("problem", watch=True)
     def _loosen_for_new_problem(self) -> None:
@@ -68,8 +64,3 @@ class Store(param.Parameterized):
         with param.parameterized.batch_call_watchers(self):
             self.tolerance = 1e-2 if PROBLEMS[self.problem].relative else 1e-4
             self.method = "adaptive"
-
-    def _launch(self) -> Experiment:
-        experiment = Experiment(self.settings)
-        WORKERS.submit(experiment.run)
-        return experiment

@@ -19,8 +19,13 @@ COLOURS = {
     "optimal": "#CC79A7",
     "arcsine": "#E69F00",
     "input": "#56B4E9",
+    "random": "#56B4E9",
+    "lattice": "#E69F00",
+    "sobol": "#CC79A7",
+    "polynomial": "#009E73",
 }
 MARKERS = {"adaptive": "circle", "theorem": "square", "single-level": "triangle"}
+MARKERS |= {"random": "diamond", "lattice": "square", "sobol": "triangle", "polynomial": "circle"}
 GREY = "#8a8a8a"
 
 _CSS = """
@@ -86,15 +91,15 @@ def scientific(value: float) -> str:
     return f"{mantissa}e{int(exponent)}"
 
 
-def live_figure(**options: Any) -> figure:
+def live_figure(y_axis_type: str = "log", sizing_mode: str = "stretch_both", **options: Any) -> figure:
     """A figure whose ranges the view sets, so that its axes hold still while points arrive."""
     plot = figure(
         x_range=Range1d(1, 10),
         y_range=Range1d(1, 10),
-        y_axis_type="log",
+        y_axis_type=y_axis_type,
         tools="",
         toolbar_location=None,
-        sizing_mode="stretch_both",
+        sizing_mode=sizing_mode,
         **options,
     )
     restyle(plot)
@@ -127,6 +132,13 @@ def add_legend(plot: figure, entries: dict[str, Any]) -> dict[str, LegendItem]:
     )
     plot.add_layout(legend, "above")
     return items
+
+
+def legend_key(plot: figure, dash: str | None, fill: float | None = None) -> list[object]:
+    """A grey line, a marker, or both, which appear only in the legend."""
+    nowhere = [math.nan], [math.nan]
+    line = [plot.line(*nowhere, color=GREY, line_width=2, line_dash=dash)] if dash else []
+    return line + ([] if fill is None else [plot.scatter(*nowhere, color=GREY, size=10, fill_alpha=fill, line_width=2)])
 
 
 def decades(values: Iterable[float]) -> tuple[float, float]:

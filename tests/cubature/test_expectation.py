@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from catalogue import UNIT, cases
 
 import polylevel as pl
+from catalogue import UNIT, cases
 
 
 @pytest.mark.parametrize(

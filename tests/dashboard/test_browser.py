@@ -91,13 +91,25 @@ def test_the_clouds_follow_their_controls(visitor):
 
 def test_other_problems_and_their_terms(visitor):
     visitor.open_tab("Chosen terms")
-    assert visitor.wait_for_points("terms-0", "size") == pytest.approx(0.235, abs=0.07)
+    assert visitor.wait_for_points("terms", "size") == pytest.approx(0.235, abs=0.07)
     visitor.choose("Problem", "Ishigami")
     expect(visitor.page.locator(".terms-caption")).to_contain_text("A cell gathers")
     visitor.open_tab("Convergence")
     expect(visitor.page.locator(".levels")).to_contain_text("true ≈ 3.5")
     expect(visitor.page.locator(".control-N")).to_be_hidden()
     assert visitor.column("convergence-theorem", "x") == []
+
+
+def test_the_credible_band_shrinks_onto_the_true_mean(visitor):
+    visitor.open_tab("Cubature")
+    for choice, truth in [(None, "2.168309"), ("The current problem", "0.2354842")]:
+        if choice:
+            visitor.choose("Integrand", choice)
+        expect(visitor.page.locator(".cubature-note p")).to_have_text(f"True mean {truth}.")
+        low, high = visitor.column("band", "low"), visitor.column("band", "high")
+        assert low[-1] < float(truth) < high[-1] and high[-1] - low[-1] < (high[0] - low[0]) / 20
+        assert all(visitor.column(f"mean-{way}", "work") for way in ("random", "lattice", "sobol", "polynomial"))
+    assert len(visitor.column("points-lattice", "x")) == 128
 
 
 def test_the_command_serves_the_same_page(browser):

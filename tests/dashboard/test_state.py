@@ -56,7 +56,7 @@ def test_an_error_that_the_reference_cannot_resolve_is_not_called_true(monkeypat
 def test_a_change_cancels_the_old_run_and_only_the_new_one_is_shown():
     async def change_quickly():
         store = Store(N=10, tolerance=1e-6, budget=120)
-        old, following = store._experiment, asyncio.create_task(store.follow())
+        old, following = store.jobs["experiment"], asyncio.create_task(store.follow())
         store.param.update(N=1, tolerance=1e-1)
         while not (old.progress.finished and store.progress.finished and following.done()):
             await asyncio.sleep(0.01)

@@ -23,7 +23,7 @@ class Level:
     samples: int
     #: The bound on what the fit adds to the error.
     error: PerOutput
-    #: The cost of the runs at points that were drawn for this level.
+    #: The cost of the runs on this level; under a schedule, of both sides of its difference.
     work: float
     _deviation: Callable[[], float] = field(repr=False)
 

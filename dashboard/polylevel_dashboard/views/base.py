@@ -1,4 +1,4 @@
-"""What all views share: they draw only while they can be seen."""
+"""What all views share: they are built when first opened, and draw only while they can be seen."""
 
 from typing import Any
 
@@ -19,7 +19,8 @@ class View(pn.viewable.Viewer):
 
     def __init__(self, store: Store, **values: Any) -> None:
         super().__init__(store=store, **values)
-        self._layout = self.build()
+        self._layout = pn.Column(sizing_mode="stretch_both", margin=0)
+        self._contents: pn.viewable.Viewable | None = None
         store.param.watch(self._refresh, list(self.watched))
         self.param.watch(self._refresh, ["shown", *self.options])
         self._refresh()
@@ -36,4 +37,8 @@ class View(pn.viewable.Viewer):
     def _refresh(self, *_: object) -> None:
         if self.shown:
             with pn.io.hold():
+                if self._contents is None:
+                    self._contents = self.build()
                 self.draw()
+                if not self._layout.objects:
+                    self._layout.append(self._contents)

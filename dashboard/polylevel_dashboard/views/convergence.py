@@ -1,6 +1,7 @@
 """True and estimated error as levels are added, beside the levels of one method."""
 
 import math
+from functools import partial
 
 import panel as pn
 from bokeh.models import ColumnDataSource, HoverTool, Span
@@ -47,17 +48,9 @@ class ConvergenceView(View):
         self._goal = Span(location=1, dimension="width", line_color=style.GREY, line_width=2, line_dash="dashed")
         plot.add_layout(self._goal)
 
-        def key(dash: str, fill: float | None) -> list[object]:
-            line = plot.line([math.nan], [math.nan], color=style.GREY, line_width=2, line_dash=dash)
-            if fill is None:
-                return [line]
-            return [
-                line,
-                plot.scatter([math.nan], [math.nan], color=style.GREY, size=10, fill_alpha=fill, line_width=2),
-            ]
-
+        key = partial(style.legend_key, plot)
         self._legend = style.add_legend(
-            plot, {"True error": key("solid", 1), "Estimated bound": key("dotted", 0), "Tolerance": key("dashed", None)}
+            plot, {"True error": key("solid", 1), "Estimated bound": key("dotted", 0), "Tolerance": key("dashed")}
         )
         self._legend |= style.add_legend(plot, curves)
         self._formula, self._hint = style.formula(), style.html()

@@ -13,7 +13,7 @@ import param
 
 from polylevel_dashboard import style
 from polylevel_dashboard.clouds import INDEX_SETS, MAX_TERMS, MEASURES, Clouds, draw_clouds
-from polylevel_dashboard.store import WORKERS
+from polylevel_dashboard.jobs import WORKERS
 from polylevel_dashboard.views.base import View
 from polylevel_dashboard.views.pair import Pair
 
@@ -131,6 +131,7 @@ def _spectrum(measure: str, data: Clouds) -> hv.Overlay:
     # The three spectra share their scale.
     everything = np.clip([cloud.eigenvalues for cloud in data.by_measure.values()], _SMALLEST_DRAWN, 100)
     ticks = (0.1, 0.5, 1.5, 5) if everything.max() < 200 * everything.min() else (0.01, 0.1, 1, 10, 100)
+    limits = (min(0.3, 0.7 * everything.min()), max(2.5, 1.4 * everything.max()))
     band = hv.HSpan(0.5, 1.5).opts(color=style.GREY, alpha=0.25, line_width=0, backend="bokeh")
     dots = hv.Scatter((rank, eigenvalues.clip(_SMALLEST_DRAWN, 100))).opts(
         color=style.COLOURS[measure], size=5, backend="bokeh"
@@ -139,16 +140,18 @@ def _spectrum(measure: str, data: Clouds) -> hv.Overlay:
         title=f"‖G − I‖ = {deviation:.2f}" + (" ≤ ½, stable" if deviation <= 0.5 else " > ½"),
         logy=True,
         xlim=(-0.03, 1.03),
-        ylim=(min(0.3, 0.7 * everything.min()), max(2.5, 1.4 * everything.max())),
+        ylim=limits,
         xticks=[(0, "least"), (1, "greatest")],
         yticks=[(value, f"{value:g}") for value in ticks],
-        **_frame("", "Eigenvalue"),
+        height=160,
+        **_frame("", "Eigenvalue", limits),
     )
 
 
-def _frame(across: str, up: str) -> dict[str, Any]:
+def _frame(across: str, up: str, limits: tuple[float, float] = (-1.04, 1.04)) -> dict[str, Any]:
     def finish(plot: Any, _: object) -> None:
         style.restyle(plot.state, "13px")
+        plot.state.y_range.update(start=limits[0], end=limits[1])
         plot.state.xaxis.axis_label, plot.state.yaxis.axis_label = across, up
 
     return {

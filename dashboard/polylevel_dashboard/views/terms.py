@@ -1,10 +1,11 @@
 """The terms that each level chose, as a picture for each level."""
 
+import math
+
 import numpy as np
 import panel as pn
-from bokeh.models import ColorBar, ColumnDataSource, FixedTicker, HoverTool, LogColorMapper, Range1d
+from bokeh.models import ColorBar, ColumnDataSource, HoverTool, LogColorMapper
 from bokeh.palettes import Viridis256
-from bokeh.plotting import figure
 
 import polylevel as pl
 from polylevel_dashboard import style
@@ -17,7 +18,9 @@ _CORRECTIONS = (
     r"S_Lf={\textstyle\sum_{\ell}\sum_{p\in\Lambda_\ell}}c_{\ell,p}\,\phi_p(y),\qquad"
     r"\phi_p(y)={\textstyle\prod_n}\phi_{p_n}(y_n)"
 )
-_PANELS = 8
+#: The pictures share one figure. Each is a unit square, and this is the distance from one to the next.
+_PITCH = 1.36
+_WIDTH, _HEIGHT = 880, 450
 
 
 class TermsView(View):
@@ -27,95 +30,91 @@ class TermsView(View):
         self._pair = Pair()
         self._pair.param.watch(self._refresh, ["across", "up"])
         self._colours = LogColorMapper(palette=Viridis256[::-1][:230], low=1e-8, high=1)
-        self._sources = [ColumnDataSource({"x": [], "y": [], "size": []}, name=f"terms-{i}") for i in range(_PANELS)]
-        self._figures = [self._figure(source) for source in self._sources]
-        self._panes = [pn.pane.Bokeh(plot, margin=0) for plot in self._figures]
-        key = figure(
-            x_range=(0, 1),
-            y_range=(0, 1),
-            width=95,
-            height=400,
-            toolbar_location=None,
-            outline_line_color=None,
-            min_border=0,
+        self._cells = ColumnDataSource({key: [] for key in ("x", "y", "side", "across", "up", "size")}, name="terms")
+        self._frames = ColumnDataSource({"x": [], "y": []})
+        self._labels = ColumnDataSource({"x": [], "y": [], "text": [], "angle": []})
+        plot = self._plot = style.live_figure("linear", width=_WIDTH + 110, height=_HEIGHT + 10, sizing_mode="fixed")
+        plot.axis.visible = plot.grid.visible = False
+        plot.outline_line_alpha = 0
+        plot.rect("x", "y", 1, 1, source=self._frames, fill_alpha=0, line_color=style.GREY)
+        fill = {"field": "size", "transform": self._colours}
+        cells = plot.rect("x", "y", "side", "side", source=self._cells, fill_color=fill, line_color=None)
+        centred = {"text_align": "center", "text_baseline": "middle", "text_font_size": "14px"}
+        plot.text(
+            "x",
+            "y",
+            "text",
+            angle="angle",
+            source=self._labels,
+            text_color=style.GREY,
+            text_font_style="bold",
+            **centred,
         )
-        key.scatter([], [])
-        key.axis.visible = key.grid.visible = False
+        tooltips = [("degrees", "@across, @up"), ("size", "@size{%.1e}")]
+        plot.add_tools(HoverTool(renderers=[cells], tooltips=tooltips, formatters={"@size": "printf"}))
         bar = ColorBar(color_mapper=self._colours, title="Size of coefficient", width=14, background_fill_alpha=0)
         bar.update(major_label_text_font_size="13px", title_text_font_size="14px", title_text_font_style="normal")
-        key.add_layout(bar, "right")
+        plot.add_layout(bar, "right")
         self._caption = style.html(css_classes=["terms-caption"])
-        hint = (
-            "Compare the methods: a schedule fills a whole triangle, while the adaptive one finds which degrees matter."
-        )
+        hint = "Compare the methods: a schedule fills a whole triangle, while the adaptive one finds what matters."
+        switch = pn.Column(method_switch(self.store), margin=(12, 0, 0, 0))
         return pn.Column(
             style.formula(_CORRECTIONS),
             style.html(style.suggestion(hint)),
-            pn.Row(
-                *self._pair.widgets(),
-                pn.Column(method_switch(self.store), margin=(12, 0, 0, 0)),
-                self._caption,
-                sizing_mode="stretch_width",
-            ),
-            pn.Row(
-                pn.FlexBox(*self._panes, sizing_mode="stretch_width"),
-                pn.pane.Bokeh(key, margin=0),
-                sizing_mode="stretch_width",
-            ),
+            pn.Row(*self._pair.widgets(), switch, self._caption, sizing_mode="stretch_width"),
+            pn.pane.Bokeh(plot, width=plot.width, height=plot.height),
             sizing_mode="stretch_both",
         )
-
-    def _figure(self, source: ColumnDataSource) -> figure:
-        plot = figure(
-            x_range=Range1d(-1, 1), y_range=Range1d(-1, 1), width=220, height=220, tools="", toolbar_location=None
-        )
-        plot.rect(
-            "x", "y", 1, 1, source=source, fill_color={"field": "size", "transform": self._colours}, line_color=None
-        )
-        plot.add_tools(
-            HoverTool(tooltips=[("degrees", "@x, @y"), ("size", "@size{%.1e}")], formatters={"@size": "printf"})
-        )
-        plot.xaxis.ticker = plot.yaxis.ticker = FixedTicker()
-        style.restyle(plot, "13px")
-        plot.grid.visible = False
-        return plot
 
     def draw(self) -> None:
         traces = self.store.progress.traces
         result = traces.get(self.store.method, traces.get("adaptive", Trace())).result
-        levels = result.levels[:_PANELS] if result else ()
-        for number, pane in enumerate(self._panes):
-            pane.visible = number < len(levels)
+        self._plot.visible = result is not None
         if result is None:
             self._caption.object = "No level has been fitted yet."
             return
         names = result.surrogate.inputs.names
         self._pair.offer(names)
-        cells = [project(level.correction, self._pair.across, self._pair.up) for level in levels]
-        reach = max(4, *(int(max(cell["x"].max(), cell["y"].max())) for cell in cells))
-        height = reach if len(names) > 1 else 0
-        side = 220 if len(levels) > 3 else min(440, 880 // len(levels))
-        for level, cell, source, plot in zip(levels, cells, self._sources, self._figures, strict=False):
-            source.data = cell
-            plot.title.text = f"Level {level.level}: {level.terms:,} term{'s' * (level.terms > 1)}"
-            plot.update(width=side, height=side)
-            plot.x_range.update(start=-0.7, end=reach + 0.7)
-            plot.y_range.update(start=-0.7, end=height + 0.7)
-            plot.xaxis.ticker.ticks = [0, reach // 2, reach]
-            plot.xaxis.axis_label = f"Degree in {names[self._pair.across]}"
-            plot.yaxis.axis_label = f"Degree in {names[self._pair.up]}" if len(names) > 1 else "One input"
-        sizes = np.concatenate([cell["size"] for cell in cells])
-        self._colours.update(
-            low=max(sizes.min(), float(result.tolerance) / 1000) / 2, high=max(sizes.max(), float(result.tolerance))
-        )
-        notes = ["A cell gathers all terms with those two degrees."] * (len(names) > 2)
-        notes += [f"The coarsest {_PANELS} of {len(result.levels)} levels are shown."] * (len(result.levels) > _PANELS)
-        self._caption.object = f'<p class="quiet" style="margin-top:16px">{" ".join(notes)}</p>'
+        across, up = self._pair.across, self._pair.up
+        pictures = [project(level.correction, across, up) for level in result.levels]
+        reach = max(4, *(int(degrees.max()) for degrees, _ in pictures))
+        rows = round(math.sqrt(len(pictures) * _HEIGHT / _WIDTH) + 0.1)
+        columns = math.ceil(len(pictures) / rows)
+        corners = np.array([(n % columns, -(n // columns)) for n in range(len(pictures))]) * _PITCH
+
+        degrees, sizes = (np.concatenate(part) for part in zip(*pictures, strict=True))
+        centres = np.repeat(corners, [len(size) for _, size in pictures], axis=0) + (degrees + 0.5) / (reach + 1)
+        side = np.full(len(sizes), max(1 / (reach + 1), 0.01))
+        self._cells.data = {
+            "x": centres[:, 0],
+            "y": centres[:, 1],
+            "side": side,
+            "across": degrees[:, 0],
+            "up": degrees[:, 1],
+            "size": sizes,
+        }
+        self._frames.data = {"x": corners[:, 0] + 0.5, "y": corners[:, 1] + 0.5}
+        labels = []
+        for level, (x, y) in zip(result.levels, corners, strict=True):
+            labels.append(
+                (x + 0.5, y + 1.07, f"Level {level.level}: {level.terms:,} term{'s' * (level.terms > 1)}", 0.0)
+            )
+            labels.append((x + 0.5, y - 0.07, f"{names[across]}: degree 0 to {reach}", 0.0))
+            if len(names) > 1:
+                labels.append((x - 0.07, y + 0.5, f"{names[up]}: degree 0 to {reach}", math.pi / 2))
+        self._labels.data = dict(zip(("x", "y", "text", "angle"), map(list, zip(*labels, strict=True)), strict=True))
+
+        per_pixel = _PITCH * max(columns / _WIDTH, rows / _HEIGHT)
+        self._plot.x_range.update(start=-0.18, end=_WIDTH * per_pixel - 0.18)
+        self._plot.y_range.update(start=1.18 - _HEIGHT * per_pixel, end=1.18)
+        goal = float(result.tolerance)
+        self._colours.update(low=max(sizes.min(), goal / 1000) / 2, high=max(sizes.max(), goal))
+        note = "A cell gathers all terms with those two degrees." * (len(names) > 2)
+        self._caption.object = f'<p class="quiet" style="margin-top:16px">{note}</p>'
 
 
-def project(expansion: pl.Expansion, across: int, up: int) -> dict[str, np.ndarray]:
-    """The norm of the coefficients that share each pair of degrees in two inputs."""
+def project(expansion: pl.Expansion, across: int, up: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair of degrees in two inputs, and the norm of the coefficients that share it."""
     degrees = expansion.space.indices[:, [across, up]] * [1, across != up]
     cells, owner = np.unique(degrees, axis=0, return_inverse=True)
-    size = np.sqrt(np.bincount(owner.ravel(), expansion.coefficients**2))
-    return {"x": cells[:, 0], "y": cells[:, 1], "size": np.maximum(size, 1e-300)}
+    return cells, np.maximum(np.sqrt(np.bincount(owner.ravel(), expansion.coefficients**2)), 1e-300)

@@ -64,11 +64,10 @@ class WorkView(View):
                 formatters={"@error": "printf", "@work": "printf"},
             )
         )
-        nowhere = ([math.nan], [math.nan])
         keys = {
-            "Measured, true ε": [plot.scatter(*nowhere, color=style.GREY, size=10)],
-            "Measured, estimated ε": [plot.scatter(*nowhere, color=style.GREY, size=10, fill_alpha=0, line_width=2)],
-            "Predicted slope": [plot.line(*nowhere, color=style.GREY, line_width=1.5, line_dash="dashed")],
+            "Measured, true ε": style.legend_key(plot, None, fill=1),
+            "Measured, estimated ε": style.legend_key(plot, None, fill=0),
+            "Predicted slope": style.legend_key(plot, "dashed"),
         }
         self._legend = style.add_legend(plot, keys) | style.add_legend(plot, curves)
         self._hint, self._status, self._words = style.html(), style.html(), style.html(css_classes=["regime"])

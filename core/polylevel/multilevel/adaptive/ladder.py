@@ -31,8 +31,6 @@ class Ladder:
         self.runner, self.model = runner, runner.model
         self._measure, self._extrapolate, self._rng = measure, extrapolate, rng
         self.dropped: tuple[int, ...] = ()
-        #: For each level, the size of each batch that was drawn for it, and the levels that the batch ran on.
-        self._drawn: dict[int, list[tuple[int, tuple[int, ...]]]] = {}
         count = 1 if self.model.is_hierarchy else self.model.max_level + 1
         self.rungs = [self.new_rung(tuple(range(level + 1))) for level in range(count)]
         self._draw(self.top, self.affordable(self.top, FIRST_POINTS, least=PILOT_POINTS))
@@ -111,7 +109,6 @@ class Ladder:
         self.runner.require(len(z) * self.point_cost(rung.levels))
         y = self.model.inputs.physical(z)
         batch = Batch(z, mixture, {level: self.runner.run(y, level) for level in rung.levels}, independent)
-        self._drawn.setdefault(rung.level, []).append((len(z), rung.levels))
         for other in self.rungs:
             if other.level <= rung.level:
                 other.add(batch)
@@ -142,7 +139,7 @@ class Ladder:
                 len(rung.fit.data.z),
                 rung.gram_deviation(),
                 rung.bound * np.abs(multiplier),
-                sum(count * self.point_cost(levels) for count, levels in self._drawn.get(rung.level, [])),
+                self.runner.runs[rung.level] * self.runner.cost(rung.level),
             )
             for rung, multiplier in zip(self.rungs, self.multipliers(limit), strict=True)
         ]
