@@ -1,5 +1,6 @@
 """Serve the dashboard on localhost and drive it in Chromium. The browser tests use this too."""
 
+import re
 import shutil
 import socket
 import subprocess
@@ -79,7 +80,7 @@ class Visitor:
 
     def wait_until_finished(self) -> str:
         """What the page says about each method."""
-        self.page.locator("button:enabled", has_text="Run again").wait_for()
+        self.page.locator("button:enabled", has_text=re.compile("Run again|Start")).wait_for()
         return self.page.locator(".status > div").first.inner_text()
 
     def slide(self, control: str, *keys: str) -> None:

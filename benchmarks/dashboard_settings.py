@@ -10,12 +10,12 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 
 from polylevel_dashboard.experiment import Experiment
-from polylevel_dashboard.settings import Settings
+from polylevel_dashboard.settings import PROBLEMS, Settings
 
 
-def run(settings: Settings) -> tuple[float, float, str]:
-    Experiment(Settings("ishigami", 1, 1, 1, 1, 5, 0.1, 0, 10)).run()
-    experiment, started = Experiment(settings), time.perf_counter()
+def run(corner: tuple, budget: float) -> tuple[float, float, str]:
+    Experiment(Settings(PROBLEMS["ishigami"], 1, 1, 1, 1, 5, 0.1, 0, 10)).run()
+    experiment, started = Experiment(Settings(PROBLEMS[corner[0]], *corner[1:], 1e-6, 0, budget)), time.perf_counter()
     experiment.run()
     progress = experiment.progress
     endings = progress.failure or " | ".join(str(trace.ending)[:32] for trace in progress.traces.values())
@@ -33,7 +33,7 @@ def main() -> None:
     # A process for each setting, so that each has its own peak of memory.
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         for corner, (seconds, peak, endings) in zip(
-            corners, pool.map(run, [Settings(*c, 1e-6, 0, budget) for c in corners]), strict=True
+            corners, pool.map(run, corners, itertools.repeat(budget)), strict=True
         ):
             print(f"{corner!s:36} {seconds:5.1f} s {peak:5.2f} GB  {endings}", flush=True)
             overrun, memory = max(overrun, seconds - budget), max(memory, peak)

@@ -9,7 +9,8 @@ import polylevel as pl
 
 ROOT = Path(__file__).parents[1]
 RANK = {
-    "problems": 0,
+    "problems": -1,
+    "tables": 0,
     "multilevel": 1,
     "cubature": 1,
     "fem": 2,

@@ -7,9 +7,13 @@ from polylevel.cubature.result import Cubature
 from polylevel.cubature.surrogate import KernelSurrogate, kernel_surrogate
 from polylevel.least_squares.fit import Fit, fit, gram_matrix
 from polylevel.least_squares.stability import failure_probability, kappa, stability_constant, theorem_sample_size
-from polylevel.models.model import Model, ModelError
+from polylevel.models.model import Model
 from polylevel.models.rates import Rates
 from polylevel.models.reference import Reference
+from polylevel.models.remote import umbridge_model
+from polylevel.models.runner import evaluate
+from polylevel.models.simulator import ModelError
+from polylevel.models.store import StoreError
 from polylevel.multilevel.approximate import approximate, approximate_steps
 from polylevel.multilevel.complexity import Complexity, complexity
 from polylevel.multilevel.result import Level, Result
@@ -19,6 +23,8 @@ from polylevel.polynomials.index_sets import anisotropic, hyperbolic_cross, is_d
 from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.space import Space
 from polylevel.sampling.measures import sample, weights
+from polylevel.tables.fit import fit_table
+from polylevel.tables.reading import Table, read_table
 
 __all__ = [
     "Complexity",
@@ -34,16 +40,20 @@ __all__ = [
     "Reference",
     "Result",
     "Space",
+    "StoreError",
+    "Table",
     "anisotropic",
     "approximate",
     "approximate_steps",
     "complexity",
     "cubature_points",
+    "evaluate",
     "expectation",
     "expectation_steps",
     "failure_probability",
     "fem",
     "fit",
+    "fit_table",
     "gram_matrix",
     "hyperbolic_cross",
     "integrate",
@@ -53,11 +63,13 @@ __all__ = [
     "kernel_surrogate",
     "load",
     "problems",
+    "read_table",
     "sample",
     "schedule",
     "stability_constant",
     "tensor",
     "theorem_sample_size",
     "total_degree",
+    "umbridge_model",
     "weights",
 ]

@@ -2,14 +2,22 @@
 
 import argparse
 import errno
+import runpy
+import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
+from pathlib import Path
+from typing import Any
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="polylevel", description="Multilevel weighted least squares.")
     parser.add_argument("--version", action="version", version=version("polylevel"))
     serve = parser.add_subparsers(dest="command", required=True).add_parser("serve", help="open the dashboard")
+    serve.add_argument("model", nargs="?", metavar="FILE.py:NAME", help="a polylevel Model of your own to show")
+    serve.add_argument("--store", metavar="RUNS.db", help="keep every run of your model in this file")
+    serve.add_argument("--workers", type=int, default=1, help="run your model on this many threads")
     serve.add_argument("--port", type=int, default=5006, help="default: %(default)s")
     serve.add_argument("--address", default="localhost", help="default: %(default)s, so only this machine can connect")
     serve.add_argument(
@@ -24,15 +32,24 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if not 1 <= options.port <= 65535:
         serve.error(f"--port must be from 1 to 65535, not {options.port}")
 
+    if options.workers < 1 or (not options.model and (options.store or options.workers > 1)):
+        serve.error("--store and --workers, which is at least 1, apply to a model of your own")
+
     # These take seconds to import, which --help should not wait for.
     import panel as pn
 
     from polylevel_dashboard.page import create_page
+    from polylevel_dashboard.settings import own_problem
+
+    own = None
+    if options.model:
+        executor = ThreadPoolExecutor(options.workers) if options.workers > 1 else None
+        own = own_problem(_load_model(options.model, serve), store=options.store, executor=executor)
 
     own_names = [f"{host}:{options.port}" for host in dict.fromkeys(["localhost", "127.0.0.1", options.address])]
     try:
         pn.serve(
-            create_page,
+            lambda: create_page(own),
             port=options.port,
             address=options.address,
             websocket_origin=own_names + options.allow_origin,
@@ -42,3 +59,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except OSError as error:
         remedy = "Choose another with --port." if error.errno == errno.EADDRINUSE else "Check --address and --port."
         parser.exit(1, f"polylevel: cannot serve on {options.address}:{options.port}: {error.strerror}. {remedy}\n")
+
+
+def _load_model(target: str, parser: argparse.ArgumentParser) -> Any:
+    import polylevel as pl
+
+    file, _, name = target.rpartition(":") if not target.endswith(".py") else (target, "", "model")
+    if not Path(file).is_file():
+        parser.error(f"there is no file {file or target!r}; write the model as my_model.py:model")
+    # The file may import its neighbours, as it could if it were run as a script.
+    sys.path.insert(0, str(Path(file).resolve().parent))
+    defined = runpy.run_path(file, run_name=Path(file).stem)
+    if not isinstance(defined.get(name), pl.Model):
+        found = ", ".join(key for key, value in defined.items() if isinstance(value, pl.Model)) or "none"
+        parser.error(f"{name!r} in {file} is not a polylevel Model; the models there are: {found}")
+    return defined[name]

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
+
 import polylevel as pl
 from polylevel_dashboard.jobs import Job
-from polylevel_dashboard.settings import METHODS, PROBLEMS, Settings
+from polylevel_dashboard.settings import METHODS, Settings
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,16 @@ class Progress:
         return any(trace.points for trace in self.traces.values())
 
 
+class Waiting(Job[Progress]):
+    """Stands in for an experiment that has not been started."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(Progress(settings, finished=True, failure="Press Start to run your model."))
+
+    def work(self) -> None:
+        pass
+
+
 class Experiment(Job[Progress]):
     def __init__(self, settings: Settings) -> None:
         super().__init__(Progress(settings))
@@ -63,22 +75,22 @@ class Experiment(Job[Progress]):
     def work(self) -> None:
         _compile_kernels()
         settings = self.progress.settings
-        problem = PROBLEMS[settings.problem]
+        problem = settings.problem
         self._started = time.monotonic()
         model = problem.build(settings)
-        reference = model.reference
-        accuracy: dict[str, Any] = {"rtol" if problem.relative else "tol": settings.tolerance}
+        reference = None if problem.is_own else model.reference
+        accuracy: dict[str, Any] = {"rtol" if problem.relative else "tol": settings.tolerance} | problem.options
         running: dict[str, Iterator[pl.Result]] = {
             method: pl.approximate_steps(
                 model, method=method, rng=settings.seed, should_stop=partial(self._must_stop, method), **accuracy
             )
-            for method in (METHODS if model.rates else ["adaptive"])
+            for method in (METHODS if model.rates and not problem.is_own else ["adaptive"])
         }
         self._seconds = dict.fromkeys(running, 0.0)
         self.progress = replace(
             self.progress,
             traces=dict.fromkeys(running, Trace()),
-            rates=model.rates,
+            rates=model.rates if len(running) > 1 else None,
             is_hierarchy=model.is_hierarchy,
             exact=(reference.mean, reference.std) if reference else None,
         )
@@ -86,7 +98,7 @@ class Experiment(Job[Progress]):
             # A schedule's next step takes several times as long as all before it, so the quick ones go first.
             method = min(running, key=lambda name: self._seconds[name] * (1 if name == "adaptive" else 5))
             since = time.monotonic()
-            trace = self._extended(method, next(running[method]), reference)
+            trace = self._extended(method, _one_output(next(running[method])), reference)
             self._seconds[method] += time.monotonic() - since
             if trace.ending:
                 del running[method], self._seconds[method]
@@ -107,8 +119,22 @@ class Experiment(Job[Progress]):
                 ending = "Stopped." if self._stopped.is_set() else out_of_time
             return replace(trace, result=trace.result and result, ending=ending)
         trace = _measured(trace, result, reference)
-        point = Point(result.L, result.work, result.seconds, float(result.error), trace.true_error)
+        point = Point(result.L, result.work + result.reused_work, result.seconds, float(result.error), trace.true_error)
         return replace(trace, points=(*trace.points, point), ending="Converged." if result.converged else None)
+
+
+def _one_output(result: pl.Result) -> pl.Result:
+    """Of several outputs, the one that is furthest from its tolerance."""
+    if np.ndim(result.error) == 0:
+        return result
+    q = int(np.argmax(result.error / result.tolerance))
+
+    def pick(expansion: pl.Expansion) -> pl.Expansion:
+        return pl.Expansion(expansion.space, expansion.coefficients[:, q])
+
+    levels = tuple(replace(level, correction=pick(level.correction), error=level.error[q]) for level in result.levels)
+    one = replace(result, surrogate=pick(result.surrogate), error=result.error[q], tolerance=result.tolerance[q])
+    return replace(one, levels=levels)
 
 
 def _measured(trace: Trace, result: pl.Result, reference: pl.Reference | None) -> Trace:

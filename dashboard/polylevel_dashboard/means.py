@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import polylevel as pl
 from polylevel_dashboard.jobs import Job
-from polylevel_dashboard.settings import PROBLEMS, Settings
+from polylevel_dashboard.settings import Settings
 
 WAYS = {"random": "Monte Carlo", "lattice": "Lattice", "sobol": "Sobol'", "polynomial": "Polynomial"}
 CURRENT_PROBLEM = "The current problem"
@@ -50,6 +50,11 @@ class MeanRace(Job[Means]):
         self._integrand, self._settings = integrand, settings
 
     def work(self) -> None:
+        if self._integrand == CURRENT_PROBLEM and self._settings.problem.is_own:
+            self.progress = Means(
+                failure="This race would spend thousands of your runs. For your mean, call expectation."
+            )
+            return
         model = self._model()
         for way in ("sobol", "lattice", "random", "polynomial"):
             for mean in self._means(model, way):
@@ -61,7 +66,7 @@ class MeanRace(Job[Means]):
             case = INTEGRANDS[self._integrand]
             self.progress = Means(truth=case.exact, accuracy=1e-16 * abs(case.exact))
             return pl.Model(case.function, pl.Inputs.uniform(case.d, 0, 1), cost=1)
-        problem = PROBLEMS[self._settings.problem]
+        problem = self._settings.problem
         model = problem.build(self._settings)
         self.progress = Means(unit=problem.cost_unit)
         if reference := model.reference:

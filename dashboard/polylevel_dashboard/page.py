@@ -1,13 +1,18 @@
 """Assemble one visitor's page."""
 
+from typing import Any
+
 import panel as pn
 import panel_material_ui as mui
 import param
 
+import polylevel as pl
+from polylevel_dashboard.settings import Problem, own_problem
 from polylevel_dashboard.store import Store
 from polylevel_dashboard.views.controls import sidebar
 from polylevel_dashboard.views.convergence import ConvergenceView
 from polylevel_dashboard.views.cubature import CubatureView
+from polylevel_dashboard.views.data import DataView
 from polylevel_dashboard.views.samples import SamplesView
 from polylevel_dashboard.views.terms import TermsView
 from polylevel_dashboard.views.work import WorkView
@@ -18,17 +23,18 @@ _THEME = {
 }
 
 
-def create_page() -> mui.Page:
+def create_page(own: Problem | None = None) -> mui.Page:
     pn.extension("mathjax")
     # The run starts now, so that it has results by the time the browser has loaded the page.
-    store = Store()
+    store = Store(own)
     views = [
         view(store, shown=view is ConvergenceView)
-        for view in (ConvergenceView, WorkView, SamplesView, TermsView, CubatureView)
+        for view in (ConvergenceView, WorkView, SamplesView, TermsView, CubatureView, DataView)
     ]
     tabs = mui.Tabs(*((view.title, view) for view in views), sizing_mode="stretch_both", margin=(0, 6))
 
     def show_active(event: param.parameterized.Event) -> None:
+        store.needs_N = isinstance(views[event.new], SamplesView)
         for number, view in enumerate(views):
             view.shown = number == event.new
 
@@ -48,4 +54,14 @@ def create_page() -> mui.Page:
     if pn.state.curdoc is not None and pn.state.curdoc.session_context is not None:
         pn.state.on_session_destroyed(lambda context: store.stop())
     pn.state.onload(store.follow)
+    return page
+
+
+def show(model: pl.Model | None = None, **options: Any) -> mui.Page:
+    """The dashboard, to display in a notebook. A model of your own waits for Start.
+
+    `options`, such as `store` and `executor`, go to `polylevel.approximate_steps`.
+    """
+    page = create_page(own_problem(model, **options) if model else None)
+    page.height = 720
     return page

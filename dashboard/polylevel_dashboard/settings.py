@@ -1,7 +1,8 @@
 """What a visitor has chosen, and the problem that this stands for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import polylevel as pl
 
@@ -10,7 +11,7 @@ METHODS = {"adaptive": "Adaptive", "theorem": "Theorem", "single-level": "Single
 
 @dataclass(frozen=True)
 class Settings:
-    problem: str
+    problem: "Problem"
     N: int
     d: int
     r: int
@@ -21,7 +22,7 @@ class Settings:
     budget: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Problem:
     title: str
     build: Callable[[Settings], pl.Model]
@@ -32,6 +33,17 @@ class Problem:
     #: Whether the tolerance is relative to the output's standard deviation.
     relative: bool = True
     cost_unit: str = "cells"
+    #: A user's own model, whose runs are spent only on request and only by the adaptive method.
+    is_own: bool = False
+    #: Passed on to `approximate_steps`.
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+def own_problem(model: pl.Model, **options: Any) -> Problem:
+    # Bad options are refused here, where the user sees it; nothing runs until a snapshot is asked for.
+    pl.approximate_steps(model, tol=1, **options)
+    unit = "seconds" if model.cost() is None else "cost units"
+    return Problem("Your model", lambda _: model, (), r"f=\text{your model}", True, unit, is_own=True, options=options)
 
 
 PROBLEMS = {

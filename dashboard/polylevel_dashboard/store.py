@@ -6,15 +6,16 @@ from typing import Any
 
 import param
 
-from polylevel_dashboard.experiment import Experiment, Progress
+from polylevel_dashboard.experiment import Experiment, Progress, Waiting
 from polylevel_dashboard.jobs import Job
-from polylevel_dashboard.settings import METHODS, PROBLEMS, Settings
+from polylevel_dashboard.settings import METHODS, PROBLEMS, Problem, Settings
 
+_LONG_BUDGETS = {"10 min": 600, "1 h": 3600, "1 day": 86_400, "1 week": 604_800}
 _SETTINGS = [setting.name for setting in fields(Settings)]
 
 
 class Store(param.Parameterized):
-    problem = param.Selector(default="elliptic", objects={entry.title: key for key, entry in PROBLEMS.items()})
+    problem = param.Selector(objects={problem.title: problem for problem in PROBLEMS.values()})
     N = param.Integer(default=2, bounds=(1, 10))
     d = param.Integer(default=2, bounds=(1, 3))
     r = param.Integer(default=1, bounds=(1, 4))
@@ -26,12 +27,19 @@ class Store(param.Parameterized):
 
     #: The method whose levels and terms are shown.
     method = param.Selector(default="adaptive", objects={title: key for key, title in METHODS.items()})
+    #: Whether a view that depends on N, whatever the problem, is open.
+    needs_N = param.Boolean(default=False)
     progress = param.ClassSelector(class_=Progress)
 
-    def __init__(self, **values: Any) -> None:
+    def __init__(self, own: Problem | None = None, **values: Any) -> None:
         super().__init__(**values)
         self.jobs: dict[str, Job[Any]] = {}
-        self.launch("experiment", Experiment(self.settings))
+        if own:
+            self.param.problem.objects = {own.title: own} | self.param.problem.names
+            self.param.budget.objects = self.param.budget.names | _LONG_BUDGETS
+            with param.parameterized.discard_events(self):
+                self.param.update(problem=own, tolerance=1e-2, budget=3600)
+        self._replace_experiment(start=not self.problem.is_own)
         self.progress = self.jobs["experiment"].progress
 
     @property
@@ -39,9 +47,19 @@ class Store(param.Parameterized):
         return Settings(**{name: getattr(self, name) for name in _SETTINGS})
 
     @param.depends(*_SETTINGS, watch=True)
-    async def restart(self, *_: object) -> None:
-        self.launch("experiment", Experiment(self.settings))
+    async def _follow_settings(self) -> None:
+        # A user's own runs may be costly, so they wait for Start.
+        self._replace_experiment(start=not self.problem.is_own)
         await self.follow()
+
+    async def start(self, *_: object) -> None:
+        self._replace_experiment(start=True)
+        # The first runs may take minutes, and Stop must work meanwhile.
+        self.progress = Progress(self.settings)
+        await self.follow()
+
+    def _replace_experiment(self, start: bool) -> None:
+        self.launch("experiment", Experiment(self.settings) if start else Waiting(self.settings))
 
     async def follow(self) -> None:
         job = self.jobs["experiment"]
@@ -62,5 +80,5 @@ class Store(param.Parameterized):
     def _loosen_for_new_problem(self) -> None:
         """A relative tolerance of 1e-4 is far harder than an absolute one, so each kind starts from its own."""
         with param.parameterized.batch_call_watchers(self):
-            self.tolerance = 1e-2 if PROBLEMS[self.problem].relative else 1e-4
+            self.tolerance = 1e-2 if self.problem.relative else 1e-4
             self.method = "adaptive"

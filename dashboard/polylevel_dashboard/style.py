@@ -70,6 +70,17 @@ def suggestion(text: str) -> str:
     return f"<b>Try this.</b> {text}"
 
 
+def tiles(*figures: tuple[str, str, str]) -> str:
+    """A row of large figures, each with a name above and a note below."""
+    tile = '<div><span class="quiet">{}</span><b>{}</b><span class="quiet">{}</span></div>'
+    return '<div class="tiles">' + "".join(tile.format(*entry) for entry in figures) + "</div>"
+
+
+def bar(share: float, colour: str) -> str:
+    filled = f'<span class="bar" style="width:{60 * share:.0f}px;background:{colour}"></span>'
+    return f'{filled}<span style="display:inline-block;width:36px">{share:.0%}</span>'
+
+
 def footnote(text: str) -> str:
     return f'<p class="quiet" style="margin-top:6px">{text}</p>'
 

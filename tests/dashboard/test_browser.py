@@ -1,10 +1,13 @@
 import os
 import sys
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+import polylevel as pl
 from browser import Visitor, chromium, find_chromium, serving
+from polylevel_dashboard.uploads import MAX_BYTES
 
 # One server and one browser serve all of these, also when tests run in parallel.
 pytestmark = pytest.mark.xdist_group("browser")
@@ -112,10 +115,67 @@ def test_the_credible_band_shrinks_onto_the_true_mean(visitor):
     assert len(visitor.column("points-lattice", "x")) == 128
 
 
-def test_the_command_serves_the_same_page(browser):
-    command = [sys.executable, "-c", "from polylevel_dashboard.cli import main; main()", "serve", "--no-browser"]
-    with serving(command) as (url, _):
+def upload(visitor, contents):
+    file = {"name": "runs.csv", "mimeType": "text/csv", "buffer": contents}
+    visitor.page.locator("input[type=file]").set_input_files(file)
+
+
+def test_an_upload_is_fitted_and_its_names_stay_text(visitor):
+    names = ["<img src=x onerror=alert(1)>", "=1+2", "drag"]
+    y = np.random.default_rng(0).random((200, 2))
+    rows = [names, *([f"{value:.12f}".replace(".", ",") for value in (a, b, a + 2 * b)] for a, b in y)]
+    visitor.open_tab("Your data")
+    page, report = visitor.page, visitor.page.locator(".data-report")
+    upload(visitor, "\n".join(map(";".join, rows)).encode())
+    expect(report).to_contain_text("200 rows")
+    page.get_by_role("button", name="Fit", exact=True).click()
+    expect(report).to_contain_text("cross-validation estimate")
+    expect(report).to_contain_text(names[0])
+    assert page.locator("img[src=x]").count() == 0
+
+    with page.expect_download() as surrogate:
+        page.get_by_role("button", name="Surrogate").click()
+    assert pl.load(surrogate.value.path())([0.5, 0.25]) == pytest.approx(1)
+    with page.expect_download() as statistics:
+        page.get_by_role("button", name="Statistics").click()
+    assert "total Sobol index,'=1+2,0." in statistics.value.path().read_text(encoding="utf-8-sig")
+
+    upload(visitor, b"a,f\n0.1,1\n0.2,\n0.4,3\n")
+    expect(report).to_contain_text("3 rows")
+    page.get_by_role("button", name="Fit", exact=True).click()
+    expect(report).to_contain_text("Row 3, column 'f' is empty")
+
+    upload(visitor, b"1" * (MAX_BYTES + 1))
+    page.locator("[aria-label*=exceeds], :text('exceeds')").first.wait_for(state="attached")
+    assert "exceeds" in visitor.errors.pop()
+
+
+def test_the_command_shows_your_own_model_and_waits_for_start(browser, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import pathlib, numpy, polylevel, scipy.stats\n"
+        "def f(y):\n"
+        "    pathlib.Path('ran').touch()\n"
+        "    return numpy.column_stack([numpy.exp(y[:, 0]), y[:, 1]])\n"
+        "solver = polylevel.Model(f, {'<b>k': scipy.stats.uniform(), 'q': scipy.stats.norm()})\n"
+    )
+    command = [sys.executable, "-c", "from polylevel_dashboard.cli import main; main()", "serve", "mine.py:solver"]
+    with serving([*command, "--no-browser", "--store", "runs.db", "--workers", "2"], cwd=tmp_path) as (url, _):
         visitor = Visitor(browser, url)
-        assert visitor.wait_for_points() > 0
+        assert "Press Start" in visitor.wait_until_finished()
+        visitor.slide("tolerance", "ArrowRight")
+        visitor.open_tab("Cubature")
+        visitor.choose("Integrand", "The current problem")
+        expect(visitor.page.locator(".cubature-note")).to_contain_text("would spend")
+        assert not (tmp_path / "ran").exists()
+
+        visitor.open_tab("Convergence")
+        visitor.page.get_by_role("button", name="Start").click()
+        expect(visitor.page.locator(".status")).to_contain_text("Converged")
+        expect(visitor.page.locator(".levels")).to_contain_text("true error unknown")
+        visitor.page.get_by_role("button", name="Start").click()
+        expect(visitor.page.locator(".levels")).to_contain_text("came from the store")
+        for title in ("Work against ε", "Chosen terms"):
+            visitor.open_tab(title)
+        assert visitor.wait_for_points("terms", "size") > 0
         assert visitor.errors == visitor.outside == []
         visitor.page.close()

@@ -4,9 +4,11 @@ import socket
 from dataclasses import replace
 
 import numpy as np
+import panel as pn
 import pytest
 
 import polylevel as pl
+from polylevel_dashboard import show, uploads
 from polylevel_dashboard.cli import main
 from polylevel_dashboard.clouds import INDEX_SETS, MAX_TERMS, draw_clouds
 from polylevel_dashboard.experiment import Experiment, Point
@@ -15,7 +17,7 @@ from polylevel_dashboard.store import Store
 from polylevel_dashboard.views.status import status
 from polylevel_dashboard.views.work import fitted_exponent, frontier
 
-SETTINGS = Settings("elliptic", N=2, d=2, r=1, s=3, modes=5, tolerance=1e-2, seed=0, budget=120)
+SETTINGS = Settings(PROBLEMS["elliptic"], N=2, d=2, r=1, s=3, modes=5, tolerance=1e-2, seed=0, budget=120)
 
 
 def finished(**changes):
@@ -35,11 +37,13 @@ def test_the_page_shows_what_the_library_computes():
 
 @pytest.mark.parametrize("problem", [name for name in PROBLEMS if name != "cookies"])
 def test_each_problem_converges(problem):
-    assert all(trace.converged for trace in finished(problem=problem, tolerance=0.1).traces.values())
+    assert all(trace.converged for trace in finished(problem=PROBLEMS[problem], tolerance=0.1).traces.values())
 
 
 @pytest.mark.parametrize(
-    "changes", [{"N": 10, "d": 3, "r": 4, "s": 1}, {"N": 1, "d": 1, "r": 4, "s": 1}, {"problem": "cookies"}], ids=str
+    "changes",
+    [{"N": 10, "d": 3, "r": 4, "s": 1}, {"N": 1, "d": 1, "r": 4, "s": 1}, {"problem": PROBLEMS["cookies"]}],
+    ids=["large", "rough", "cookies"],
 )
 def test_a_setting_that_is_too_hard_ends_with_a_reason(changes):
     progress = finished(tolerance=1e-6, budget=0.5, **changes)
@@ -90,3 +94,29 @@ def test_a_busy_port_is_explained(capsys):
     with socket.create_server(("localhost", 0)) as busy, pytest.raises(SystemExit):
         main(["serve", "--no-browser", "--port", str(busy.getsockname()[1])])
     assert "Choose another with --port" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"), [("missing.py:model", "no file"), ("mine.py", "models there are: solver")]
+)
+def test_a_model_that_cannot_be_found_is_explained(target, cause, tmp_path, monkeypatch, capsys):
+    (tmp_path / "mine.py").write_text("import polylevel\nsolver = polylevel.problems.ishigami()\n")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit):
+        main(["serve", target])
+    assert cause in capsys.readouterr().err
+
+
+def test_show_builds_the_page_without_running_the_model():
+    page = show(pl.Model(lambda y: pytest.fail("The model ran."), pl.Inputs.uniform(2)))
+    assert "Press Start" in str([pane.object for pane in page.main[0].select(pn.pane.HTML)])
+    with pytest.raises(TypeError, match="no option 'stor'"):
+        show(pl.problems.ishigami(), stor="runs.db")
+
+
+def test_the_first_guess_at_an_uploads_columns():
+    table = uploads.read_upload(b"id,x,note,Mesh size,f\n1,0.13,ok,0.5,3\n2,0.87,ok,0.25,4\n")
+    assert list(uploads.first_roles(table).values()) == ["Not used", "Uniform input", "Not used", "Mesh size", "Output"]
+    assert uploads.guess_parameters(table, "x", "Uniform input") == (0.13, 0.87)
+    with pytest.raises(ValueError, match="past the limit"):
+        uploads.read_upload(b"1" * (uploads.MAX_BYTES + 1))

@@ -4,6 +4,7 @@ One integral is the case of a single level.
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
@@ -12,7 +13,8 @@ import numpy as np
 from polylevel._types import Array
 from polylevel.cubature.result import Cubature, CubatureLevel
 from polylevel.cubature.rule import Options, Rule
-from polylevel.models.runner import Halt, Runner
+from polylevel.models.budget import Halt
+from polylevel.models.runner import Runner
 from polylevel.multilevel.bias import exhausted_levels, hopeless_levels, lacks_differences, remaining_bias
 from polylevel.multilevel.tolerance import Tolerance
 
@@ -31,10 +33,20 @@ class Doubling:
         self._runner, self._model, self._tolerance = runner, runner.model, tolerance
         self._options, self._max_n, self._rng = options, max_n, rng
         self._rules: list[Rule] = []
+        #: The points that earlier calls have asked for on each level.
+        self._stored: Counter[int] = Counter()
 
     def steps(self) -> Iterator[Cubature]:
+        self._seed, stored = self._runner.resume(f"{self._options.design}, {self._options.map}", self._rng)
+        for batch in stored:
+            self._stored[batch.levels[-1]] = max(self._stored[batch.levels[-1]], batch.role["n"])
         for _ in range(1 if self._model.is_hierarchy else self._model.max_level + 1):
             self._add_level()
+        for level in range(min(max(self._stored, default=0), self._model.max_level) + 1):
+            if level == len(self._rules):
+                self._add_level()
+            while 2 * self._rules[level].n <= min(self._stored[level], self._max_n):
+                self._double(level)
         while True:
             rules, goal = self._rules, self._goal()
             bias, norms = self._bias()
@@ -106,9 +118,16 @@ class Doubling:
         level = len(self._rules)
         n = BASE_POINTS if level == 0 else _PILOT_POINTS if self._model.is_hierarchy else _FIDELITY_POINTS
         # Under a small budget, a wide interval is better than none.
-        while n > _PILOT_POINTS and (n > self._max_n or n * self._cost(level) > self._runner.remaining_work):
+        while n > _PILOT_POINTS and (n > self._max_n or self._unpaid(level, 0, n) > self._runner.remaining_work):
             n //= 2
-        self._rules.append(Rule(partial(self._difference, level), len(self._model.inputs), self._options, self._rng))
+        self._rules.append(
+            Rule(
+                partial(self._difference, level),
+                len(self._model.inputs),
+                self._options,
+                np.random.default_rng([self._seed, level]),
+            )
+        )
         self._extend(level, n)
 
     def _double(self, level: int) -> None:
@@ -121,14 +140,19 @@ class Doubling:
 
     def _extend(self, level: int, n: int) -> None:
         rule = self._rules[level]
-        self._runner.require((n - rule.n) * self._cost(level))
+        self._runner.require(self._unpaid(level, rule.n, n))
         rule.extend(n)
         rule.assess(self._goal() if 2 * n <= self._max_n and rule.posteriors else np.inf)
 
-    def _difference(self, level: int, probabilities: Array) -> Array:
-        y = self._model.inputs.quantile(probabilities)
-        values = self._runner.run(y, level)
-        return values - self._runner.run(y, level - 1) if level else values
+    def _difference(self, level: int, probabilities: Array, n: int) -> Array:
+        y, levels = self._model.inputs.quantile(probabilities), range(max(level - 1, 0), level + 1)
+        values = self._runner.run(
+            y, levels, {"n": n}, lambda: {"design": self._options.design, "map": self._options.map}
+        )
+        return values[level] - values[level - 1] if level else values[0]
+
+    def _unpaid(self, level: int, start: int, stop: int) -> float:
+        return max(stop - max(start, self._stored[level]), 0) * self._cost(level)
 
     def _cost(self, level: int) -> float:
         return self._runner.cost(level) + (self._runner.cost(level - 1) if level else 0)
@@ -189,5 +213,6 @@ class Doubling:
             runner.elapsed,
             shaped(bias),
             levels,
+            runner.reused_work,
             finished=converged,
         )

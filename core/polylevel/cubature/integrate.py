@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from numbers import Number
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from polylevel.cubature.doubling import Doubling
 from polylevel.cubature.result import Cubature
 from polylevel.cubature.rule import Options
 from polylevel.models.model import Model
-from polylevel.models.runner import Runner
+from polylevel.models.runner import Runner, RunOptions
 from polylevel.multilevel.driver import run_to_end, until_done
 from polylevel.multilevel.tolerance import Tolerance
 from polylevel.polynomials.inputs import Inputs, InputsLike
@@ -72,10 +72,8 @@ def expectation_steps(
     order: int | None = None,
     calibrated: bool = True,
     max_n: int = DEFAULT_MAX_N,
-    max_work: float | None = None,
-    max_time: float | None = None,
-    should_stop: Callable[[], bool] | None = None,
     rng: Seed = None,
+    **run_options: Unpack[RunOptions],
 ) -> Iterator[Cubature]:
     """Yield a usable, immutable `Cubature` after each step. The last one is the answer.
 
@@ -83,9 +81,9 @@ def expectation_steps(
     "full" (Bayes), "mle" or "gcv". `periodise`: "tent" (a lattice's default), "none", or for smooth integrands in
     up to four dimensions "c0", "c1", "c1-sine" or "c2-sine". `order` fixes a lattice kernel's smoothness at 1 or 2.
     `calibrated=False` gives the plain formula's interval, which covers less than its 99%.
-    `max_n` limits the points on each level; the other limits are those of `approximate_steps`.
+    `max_n` limits the points on each level; `run_options` are those of `approximate_steps`.
     """
-    runner, tolerance = Runner(model, max_work, max_time, should_stop), Tolerance(tol, rtol)
+    runner, tolerance = Runner(model, **run_options), Tolerance(tol, rtol)
     options = Options(design, criterion, periodise, order, calibrated)
     limit = whole_number("max_n", max_n, 16, DESIGNS[design].max_n)
     steps = Doubling(runner, tolerance, options, limit, np.random.default_rng(rng)).steps()

@@ -42,6 +42,8 @@ class Cubature:
     #: The estimated distance from the finest level's mean to the limit.
     bias: PerOutput
     levels: tuple[CubatureLevel, ...] = ()
+    #: The cost of the runs that came from a store, which `work` leaves out.
+    reused_work: float = 0.0
     #: False for every snapshot but the last.
     finished: bool = True
 
@@ -71,6 +73,8 @@ class Cubature:
             f"Estimate:  {show_numbers(self.estimate, 10)} ± {show_numbers(self.half_width, 2)} (99%)",
             f"Points:    {self.n:,} ({self.design}), work {self.work:.4g}, {self.seconds:.2f} s",
         ]
+        if self.reused_work:
+            lines.append(f"Reused:    work {self.reused_work:.4g}, from the store")
         if check := self.check:
             verdict = "plausible" if check.plausible else "not supported, so the interval rests on its calibration"
             lines.append(f"Gaussian:  {verdict} (kurtosis {check.kurtosis:.2g}, roughness {check.roughness:.2g})")
@@ -79,7 +83,7 @@ class Cubature:
             lines += [
                 f"Level {part.level}:".ljust(11)
                 + f"{show_numbers(part.estimate, 4)} ± {np.max(part.half_width):.1e}, {part.n:,} points, "
-                + f"{part.work / self.work:.0%} of the work"
+                + f"{part.work / (self.work + self.reused_work):.0%} of the work"
                 for part in self.levels
             ]
         return "\n".join(lines)

@@ -47,7 +47,7 @@ class Options:
 
 
 class Rule:
-    """`function` takes (M, d) points of the open unit cube and returns (M, Q) values."""
+    """`function(x, n)` returns (M, Q) values at (M, d) points of the open unit cube, which lead up to n points."""
 
     #: (Q,) arrays, once there are values.
     estimate: Array
@@ -55,7 +55,9 @@ class Rule:
     #: (Q, n), in the order of the points.
     values: Array
 
-    def __init__(self, function: Callable[[Array], Array], d: int, options: Options, rng: np.random.Generator) -> None:
+    def __init__(
+        self, function: Callable[[Array, int], Array], d: int, options: Options, rng: np.random.Generator
+    ) -> None:
         self._function, self.options = function, options
         self.design = DESIGNS[options.design](d, rng)
         self.n = 0
@@ -69,7 +71,7 @@ class Rule:
         step, parts = min(n - self.n, 2 ** (18 - (self.design.d - 1).bit_length())), []
         for start in range(self.n, n, step):
             u = self.design.points(start, start + step, n)
-            values = self._function(u if self.options.map == "none" else np.clip(psi(u), 2.0**-53, 1 - 2.0**-53))
+            values = self._function(u if self.options.map == "none" else np.clip(psi(u), 2.0**-53, 1 - 2.0**-53), n)
             parts.append(values * slope(u).prod(axis=1, keepdims=True) if slope else values)
         self.values, self.n = np.concatenate([self.values.T, *parts] if self.n else parts).T.copy(), n
         # Taking a value out first makes the mean of equal values exact.

@@ -13,7 +13,7 @@ from polylevel.cubature.designs import Lattice, power_of_two
 from polylevel.cubature.integrate import integrand_model
 from polylevel.cubature.kernels import bernoulli, less_one
 from polylevel.cubature.posterior import Posterior, fit_kernel
-from polylevel.models.runner import Runner
+from polylevel.models.runner import evaluate
 from polylevel.polynomials.inputs import Inputs, InputsLike
 from polylevel.polynomials.space import row_blocks
 
@@ -92,7 +92,7 @@ def kernel_surrogate(
     n = power_of_two("n", n, 16, min(Lattice.max_n, 2**27 // d))
     lattice = Lattice(d, np.random.default_rng(rng))
     nodes = lattice.points(0, n, n)
-    values = Runner(model).run(model.inputs.quantile(_MAPS[periodise][0](nodes)), 0)
+    values = evaluate(model, model.inputs.quantile(_MAPS[periodise][0](nodes))).reshape(n, -1)
     if values.shape[1] > 1:
         raise ValueError(f"A kernel surrogate has one output, and f returned {values.shape[1]}. Build one for each.")
     spread = values[:, 0] - values.mean()

@@ -1,8 +1,9 @@
 """−div(a ∇u) = g on a box, u = 0 on its boundary, for a batch of coefficients a(·, y)."""
 
+import secrets
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -58,6 +59,7 @@ class Diffusion:
     quadrature: int | None = None
     features: Callable[[Array], Any] | None = None
     _meshes: dict[int, _Mesh] = field(default_factory=dict, init=False, repr=False)
+    _identity: str = field(default_factory=secrets.token_hex, init=False, repr=False)
 
     def __post_init__(self) -> None:
         whole_number("d", self.d, 1, 3)
@@ -70,6 +72,9 @@ class Diffusion:
     def __getstate__(self) -> dict[str, Any]:
         # Operators are quicker to rebuild than to send to another process.
         return self.__dict__ | {"_meshes": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _meshes=_meshes_in_worker(state["_identity"]))
 
     def __call__(self, y: ArrayLike, cells: int) -> Array:
         """The quantities of interest for (M, N) parameters, on a mesh of `cells` cells a side."""
@@ -147,6 +152,12 @@ class Diffusion:
             return sparse.kron(left, np.ones((1, right.shape[1]))) * sparse.kron(np.ones((1, left.shape[1])), right)
 
         return sparse.csr_array(reduce(row_products, [grid.axis.probe(column) for column in unit.T]))
+
+
+@lru_cache(maxsize=2)
+def _meshes_in_worker(identity: str) -> dict[int, _Mesh]:
+    """A worker gets a new copy of the problem with every task, and all of them share their operators."""
+    return {}
 
 
 def _solver(grid: Grid, load: Array, functionals: Array) -> Banded | Multigrid:

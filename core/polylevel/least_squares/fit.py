@@ -40,7 +40,7 @@ def fit(
         )
     for row in np.argwhere(~np.isfinite(data))[:1, 0]:
         raise ValueError(
-            f"The value in row {row} is {data[row]}, at {space.inputs.describe(space.inputs.points(y)[row])}. "
+            f"The value in row {row} is {data[row]}, at y = {space.inputs.points(y)[row].tolist()}. "
             "Repair that run: leaving it out would bias the fit."
         )
     usable = np.count_nonzero(system.weights)

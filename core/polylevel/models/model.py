@@ -1,24 +1,22 @@
 """A simulator with uncertain inputs, at one fidelity, a few, or a hierarchy of them."""
 
+import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polylevel._types import Array, positive_number, unmasked, whole_number
+from polylevel._types import Array, positive_number, whole_number
 from polylevel.models.rates import Rates, RatesLike, as_rates
 from polylevel.models.reference import Reference
+from polylevel.models.simulator import ModelError, Simulator
 from polylevel.polynomials.inputs import Inputs, InputsLike, as_inputs
 
 MAX_LEVEL = 40
 Cost: TypeAlias = float | Sequence[float] | Callable[[int], float] | None
-
-
-class ModelError(RuntimeError):
-    """A model raised, or returned something that is not one finite value, or row of values, a point."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +40,8 @@ class Model:
     #: Whether the target is the limit of the levels, not the last of them.
     is_hierarchy: bool = False
     rates: Rates | None
+    #: Set where two levels with identical values can only be a mistake, to what that mistake is likely to be.
+    same_levels_hint: str | None = None
 
     def __init__(
         self,
@@ -57,8 +57,8 @@ class Model:
         functions = tuple(function) if isinstance(function, Sequence) else (function,)
         if not 1 <= len(functions) <= MAX_LEVEL + 1 or not all(map(callable, functions)):
             raise TypeError(f"A model is a function, or a list of them from coarse to fine, not {function!r}.")
-        self._simulate: Callable[[Array, int], Any] = _Fidelities(functions)
-        self.inputs, self.max_level, self.vectorized = as_inputs(inputs), len(functions) - 1, vectorized
+        self.inputs, self.max_level = as_inputs(inputs), len(functions) - 1
+        self.simulator = Simulator(_Fidelities(functions), vectorized, self.inputs.names, self.max_level > 0)
         self.rates = None if rates is None else as_rates(rates)
         self._labels, self._build_reference = labels, reference
         self._costs = _read_costs(cost, self.max_level)
@@ -81,7 +81,7 @@ class Model:
             raise ValueError("A hierarchy needs a cost for each level: a list, or a function such as lambda l: 4**l.")
         if max_level is None:
             max_level = 20 if cost is None or callable(cost) else np.size(cost) - 1
-        model._simulate, model.is_hierarchy = function, True
+        model.simulator, model.is_hierarchy = replace(model.simulator, function=function, has_levels=True), True
         model.max_level = whole_number("max_level", max_level, 1, MAX_LEVEL)
         model._costs = _read_costs(cost, model.max_level)
         return model
@@ -92,29 +92,21 @@ class Model:
 
     def __call__(self, y: ArrayLike, level: int | None = None) -> Array:
         """Run the model at (M, N) points. `level` defaults to the last of a list; a hierarchy needs it."""
-        points = self.inputs.points(y)
-        level = self._level(self.max_level if level is None and not self.is_hierarchy else level)
-        if self.vectorized:
-            values = self._run(points, level)
-        else:
-            rows = [self._run(point, level) for point in points]
-            if len({row.shape for row in rows}) > 1:
-                raise ModelError(f"{self.subject(level)} returned different shapes for different points.")
-            values = np.array(rows)
-        if values.ndim not in (1, 2) or len(values) != len(points) or 0 in values.shape[1:]:
-            M = len(points)
-            raise ModelError(
-                f"{self.subject(level)} returned shape {values.shape} for {M} points, where ({M},) or "
-                f"({M}, Q) was expected.{self._hint}"
-            )
-        if not np.isfinite(values).all():
-            failed = np.unique(np.argwhere(~np.isfinite(values))[:, 0])
-            listed = "; ".join(f"{values[row]} at {self.inputs.describe(points[row])}" for row in failed[:3])
-            raise ModelError(
-                f"{self.subject(level)} returned values that are not finite at {len(failed)} of {len(points)} points: "
-                f"{listed}. Repair it there, or narrow the inputs: leaving failed runs out would bias the answer."
-            )
-        return values
+        outcome = self.simulator.attempt(self.inputs.points(y), self.level_or_last(level))
+        if outcome.failure:
+            raise outcome.failure
+        return outcome.values
+
+    def level_or_last(self, level: int | None) -> int:
+        return self._level(self.max_level if level is None and not self.is_hierarchy else level)
+
+    def check_levels_differ(self, values: dict[int, Array]) -> None:
+        for coarse, fine in itertools.pairwise(sorted(values)) if self.same_levels_hint else ():
+            if np.array_equal(values[coarse], values[fine]) and np.ptp(values[fine], axis=0).any():
+                raise ModelError(
+                    f"Levels {coarse} and {fine}, {self.label(coarse)} and {self.label(fine)}, returned identical "
+                    f"values at {len(values[fine])} points. {self.same_levels_hint}"
+                )
 
     def cost(self, level: int = 0) -> float | None:
         """The declared cost of one run, or None where costs are measured."""
@@ -125,10 +117,6 @@ class Model:
         """What the level is, such as its mesh."""
         return self._labels(self._level(level)) if self._labels else ""
 
-    def subject(self, level: int) -> str:
-        """How a message about a run on this level begins."""
-        return f"On level {level} the model" if self.max_level else "The function"
-
     @cached_property
     def reference(self) -> Reference | None:
         """The known answer, where the problem has one. It is computed on first use."""
@@ -136,26 +124,6 @@ class Model:
 
     def _level(self, level: object) -> int:
         return whole_number("level", level, 0, self.max_level)
-
-    def _run(self, y: Array, level: int) -> Array:
-        try:
-            # The model gets a copy, so that it cannot move the points that it is fitted at.
-            returned = unmasked(self._simulate(y.copy(), level))
-        except Exception as cause:
-            where = f"at {self.inputs.describe(y)}" if y.ndim == 1 else f"for a batch of {len(y)} points"
-            hint = self._hint if isinstance(cause, IndexError | TypeError | ValueError) else ""
-            if isinstance(cause, TypeError) and "positional argument" in str(cause):
-                hint = " Model takes f(y), and Model.hierarchy takes g(y, level)."
-            raise ModelError(f"{self.subject(level)} raised {cause!r} {where}.{hint}") from cause
-        if returned.dtype.kind not in "biuf":
-            raise ModelError(f"{self.subject(level)} returned {returned.dtype} values, not real numbers.")
-        return returned.astype(float)
-
-    @property
-    def _hint(self) -> str:
-        if not self.vectorized:
-            return ""
-        return " It gets all points at once, with input j in y[:, j]. If it takes one at a time, pass vectorized=False."
 
 
 def _read_costs(cost: Cost, max_level: int) -> tuple[float, ...] | None:

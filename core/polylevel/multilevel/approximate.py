@@ -1,15 +1,15 @@
 """The entry points: a generator of snapshots, and the call that runs it to its end."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from polylevel._types import Seed, one_of
+from polylevel._types import Seed, one_of, whole_number
 from polylevel.models.model import Model
 from polylevel.models.rates import RatesLike, as_rates
-from polylevel.models.runner import Runner
+from polylevel.models.runner import Runner, RunOptions
 from polylevel.multilevel.adaptive.method import adaptive_steps
 from polylevel.multilevel.driver import run_to_end, until_done
 from polylevel.multilevel.result import Result
@@ -40,16 +40,15 @@ def approximate_steps(
     *,
     rtol: float | None = None,
     method: str = "adaptive",
-    max_work: float | None = None,
-    max_time: float | None = None,
-    should_stop: Callable[[], bool] | None = None,
     measure: str = "optimal",
     extrapolate: bool = True,
+    min_batch: int = 1,
     rates: RatesLike | None = None,
     m0: float = 2,
     samples: str = "practical",
     conditioned: bool = False,
     rng: Seed = None,
+    **run_options: Unpack[RunOptions],
 ) -> Iterator[Result]:
     """Yield a usable, immutable `Result` after each step. The last one is the answer.
 
@@ -58,10 +57,14 @@ def approximate_steps(
     complexity theorem's schedule, and "single-level" is its baseline. Both need `rates`, from the model or given
     here, and take `m0` and `samples` (see `schedule`) and `conditioned` (see `fit`).
 
-    `max_work` is in the model's cost units and `max_time` in seconds. `should_stop` is asked about ten times
-    a second, so another thread can end a step early. `measure` is "optimal", "arcsine" or "input".
+    `measure` is "optimal", "arcsine" or "input". `min_batch` is the fewest points that the adaptive method asks for
+    at a time; raise it to the number of workers where there are more than eight.
+
+    `run_options` are `max_work` (in cost units), `max_time` (in seconds), `should_stop` (a function that is asked
+    about ten times a second), `executor` (a concurrent.futures.Executor or a Dask Client), `store` (the path of a file
+    that keeps every run for later calls) and `store_check` (False skips repeating one stored run a level).
     """
-    runner, tolerance = Runner(model, max_work, max_time, should_stop), Tolerance(tol, rtol)
+    runner, tolerance = Runner(model, **run_options), Tolerance(tol, rtol)
     one_of("method", method, METHODS)
     one_of("measure", measure, MEASURES)
     if measure == "arcsine":
@@ -72,7 +75,14 @@ def approximate_steps(
             raise ValueError(
                 "rates, m0, samples and conditioned belong to a schedule. Add method='theorem' to use them."
             )
-        steps = adaptive_steps(runner, tolerance, generator, measure=measure, extrapolate=extrapolate)
+        steps = adaptive_steps(
+            runner,
+            tolerance,
+            generator,
+            measure=measure,
+            extrapolate=extrapolate,
+            min_batch=whole_number("min_batch", min_batch, 1, 10_000),
+        )
     else:
         given = model.rates if rates is None else as_rates(rates)
         if given is None:
@@ -82,7 +92,10 @@ def approximate_steps(
         plan = partial(schedule, given, N=len(model.inputs), method=method, m0=m0, samples=samples)
         # Bad options are refused now, not at the first step.
         plan(0)
-        steps = scheduled_steps(runner, tolerance, generator, method, plan, given, measure, conditioned)
+        name = f"{method}, {measure}, m0={m0}, {samples}, {conditioned=}, {given}"
+        steps = scheduled_steps(
+            runner, tolerance, partial(runner.resume, name, generator), method, plan, given, measure, conditioned
+        )
     return until_done(steps, runner, partial(_nothing, runner, method, tolerance))
 
 

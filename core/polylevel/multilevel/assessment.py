@@ -85,6 +85,7 @@ class Assessment:
             message="Converged: the error bound meets the tolerance." if converged else "Still running.",
             method=method,
             work=runner.work,
+            reused_work=runner.reused_work,
             seconds=runner.elapsed,
             discretisation_error=shaped(self.bias),
             polynomial_error=shaped(self.polynomial),

@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Protocol, TypeVar
 import numpy as np
 
 from polylevel._types import PerOutput
-from polylevel.models.runner import Halt, Runner
+from polylevel.models.budget import Halt
+from polylevel.models.runner import Runner
 
 PROGRESS_DELAY_SECONDS = 2.0
 _INTERRUPTED = "Interrupted. This is the best result so far; run again with more time to meet the tolerance."
@@ -39,17 +40,22 @@ def until_done(steps: Iterator[Snapshot], runner: Runner, nothing: Callable[[], 
     try:
         # The latest snapshot is the best one. An earlier bound may be lower, but then later runs have refuted it.
         for latest in steps:
+            if latest.finished:
+                runner.close()
+                yield latest
+                return
             with runner.paused():
                 yield latest
-            if latest.finished:
-                return
     except Halt as halt:
         message = f"Not converged. {halt}"
     except KeyboardInterrupt:
         if latest is None:
             raise
         message = _INTERRUPTED
-    yield replace(latest or nothing(), message=message, finished=True, work=runner.work, seconds=runner.elapsed)
+    finally:
+        runner.close()
+    spent = {"work": runner.work, "reused_work": runner.reused_work, "seconds": runner.elapsed}
+    yield replace(latest or nothing(), message=message, finished=True, **spent)
 
 
 def run_to_end(steps: Iterator[Snapshot], progress: bool | None) -> Snapshot:

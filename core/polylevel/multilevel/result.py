@@ -70,6 +70,8 @@ class Result:
     dropped_levels: tuple[int, ...] = ()
     #: An estimate of how many times more work a single level would have needed.
     saving: float | None = None
+    #: The cost of the runs that came from a store, which `work` leaves out.
+    reused_work: float = 0.0
     #: False for every snapshot but the last.
     finished: bool = True
 
@@ -95,6 +97,14 @@ class Result:
         return f"<p><b>{escape(self.message)}</b></p><table>{facts}</table><table>{table}</table>"
 
     def _facts(self) -> list[tuple[str, str]]:
+        moments = [
+            ("Mean", show_numbers(self.surrogate.mean, 7)),
+            ("Standard deviation", show_numbers(self.surrogate.std, 7)),
+        ]
+        if self.dropped_levels:
+            moments.append(("Dropped levels", ", ".join(map(str, self.dropped_levels)) + " (they did not help)"))
+        if self.method == "table":
+            return [("Error estimate", show_numbers(self.error, 3) if self.converged else "none"), *moments]
         facts = [
             ("Error bound", f"{show_numbers(self.error, 3)} (tolerance {show_numbers(self.tolerance, 3)})"),
             (
@@ -105,16 +115,13 @@ class Result:
         ]
         if np.any(self.tail_error):
             facts.append(("  inputs' tails", show_numbers(self.tail_error, 2)))
-        facts += [
-            ("Mean", show_numbers(self.surrogate.mean, 7)),
-            ("Standard deviation", show_numbers(self.surrogate.std, 7)),
-        ]
+        facts += moments
         saving = f"; one level would take about {self.saving:,.1f} times that" if self.saving else ""
         facts.append(("Work", f"{self.work:.4g} by the {self.method} method, in {self.seconds:.2f} s{saving}"))
+        if self.reused_work:
+            facts.append(("Reused work", f"{self.reused_work:.4g}, from the store"))
         if self.observed_rates:
             facts.append(("Observed rates", ", ".join(f"{k} {v:.2f}" for k, v in self.observed_rates.items())))
-        if self.dropped_levels:
-            facts.append(("Dropped levels", ", ".join(map(str, self.dropped_levels)) + " (they did not help)"))
         return facts
 
     def _table(self) -> list[tuple[str, ...]]:
@@ -127,7 +134,7 @@ class Result:
                 f"{part.samples:,}",
                 f"{part.gram_deviation:.2f}",
                 f"{np.max(part.error):.1e}",
-                f"{part.work / self.work:.0%}",
+                f"{part.work / (self.work + self.reused_work):.0%}",
             )
             for part in self.levels
         ]

@@ -12,8 +12,10 @@ import numpy as np
 from polylevel._types import Array
 from polylevel.least_squares.fit import Fit, solve
 from polylevel.least_squares.system import RankError, System
+from polylevel.models.budget import Halt
 from polylevel.models.rates import Rates
-from polylevel.models.runner import Halt, Runner
+from polylevel.models.runner import Runner
+from polylevel.models.store import StoredBatch
 from polylevel.multilevel.assessment import Assessment, Part, observed_rates
 from polylevel.multilevel.bias import exhausted_levels, remaining_bias
 from polylevel.multilevel.bounds import inflation, root_mean_square
@@ -52,24 +54,22 @@ class _Term:
     def missing_work(self, step: Step) -> float:
         return (max(step.samples - self.mixture.size, 0) + max(step.terms, _MIN_CHECKS)) * self.cost
 
-    def draw(self, batch: Mixture) -> tuple[Array, Array]:
-        self.runner.require(batch.size * self.cost)
-        z = batch.draw(self.rng)
-        y = batch.inputs.physical(z)
-        values = self.runner.run(y, self.level)
-        if self.is_difference:
-            values = values - self.runner.run(y, self.level - 1)
+    def draw(self, batch: Mixture, use: str) -> tuple[Array, Array]:
+        z, levels = batch.draw(self.rng), range(self.level - self.is_difference, self.level + 1)
+        runs = self.runner.run(batch.inputs.physical(z), levels, {"stage": self.stage, "use": use}, batch.described)
+        values = runs[self.level] - runs[self.level - 1] if self.is_difference else runs[self.level]
         self.mixture += batch
         self._z.append(z)
         self._values.append(values)
         return z, values
 
-    def refit(self, step: Step, conditioned: bool) -> None:
+    def refit(self, stage: int, step: Step, conditioned: bool) -> None:
         """Fit, then judge the fit on new points, which join the next fit."""
+        self.stage = stage
         space = Space(self.mixture.inputs, total_degree(len(self.mixture.inputs), step.degree))
         self.fit = self._stable_fit(space, step.samples, conditioned)
         checks = self.mixture.batch(space.indices, np.ones(step.terms), max(step.terms, _MIN_CHECKS))
-        z, values = self.draw(checks)
+        z, values = self.draw(checks, "check")
         weights = checks.weights(z)
         residuals = values - System(space, z, weights).evaluate(self.fit.coefficients)
         # The fit's own residuals, scaled up for the freedom that it had, guard against lucky check points.
@@ -93,7 +93,7 @@ class _Term:
     def _stable_fit(self, space: Space, size: int, conditioned: bool) -> Fit:
         for _ in range(_MAX_TOP_UPS):
             if size > self.mixture.size:
-                self.draw(self.mixture.top_up(space.indices, size))
+                self.draw(self.mixture.top_up(space.indices, size), "fit")
             z = np.concatenate(self._z)
             system = System(space, z, self.mixture.weights(z), self.runner.checkpoint)
             try:
@@ -112,7 +112,7 @@ class _Term:
 def scheduled_steps(
     runner: Runner,
     tolerance: Tolerance,
-    rng: np.random.Generator,
+    resume: Callable[[], tuple[int, list[StoredBatch]]],
     method: str,
     schedule: Callable[[int], Sequence[Step]],
     rates: Rates,
@@ -124,6 +124,9 @@ def scheduled_steps(
     differences: dict[int, _Term] = {}
     bases: dict[int, _Term] = {}
     progress = []
+    # The points depend on the seed alone, so the stored one leads through all stored batches.
+    seed, stored = resume()
+    rng, stored_stage = np.random.default_rng(seed), max((batch.role["stage"] for batch in stored), default=-1)
     for stage in itertools.count():
         # Once the levels run out, the degrees go on rising.
         L = min(stage, model.max_level)
@@ -136,16 +139,18 @@ def scheduled_steps(
         probe = (
             [(differences[L], Step(L, 0, 1, _MIN_CHECKS))] if single and L == stage > 0 and model.is_hierarchy else []
         )
-        runner.require(sum(term.missing_work(step) for term, step in plan + probe))
+        if stage > stored_stage:
+            runner.require(sum(term.missing_work(step) for term, step in plan + probe))
         for term, step in plan + probe:
-            term.refit(step, conditioned and step.degree > 0)
+            term.refit(stage, step, conditioned and step.degree > 0)
 
         norms, bias = _bias(runner, base, list(differences.values()), rates)
         assessment = Assessment([term.part() for term, _ in plan], bias, tolerance)
         progress.append((steps[0].degree, steps[0].terms, float(base.error.max())))
         seen = observed_rates(runner, norms.max(axis=1), progress)
         # Declared rates alone prove nothing: two differences must show a rate of their own.
-        yield assessment.result(runner, method, trusted=len(norms) >= 2 or model.max_level == L, observed_rates=seen)
+        trusted = (len(norms) >= 2 or L == model.max_level) and stage >= stored_stage
+        yield assessment.result(runner, method, trusted, observed_rates=seen)
 
         if obstacle := assessment.tail_obstacle():
             raise Halt(obstacle)

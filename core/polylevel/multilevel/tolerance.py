@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from polylevel._types import Array, positive_number
-from polylevel.models.runner import Halt
+from polylevel.models.budget import Halt
 
 
 @dataclass(frozen=True)

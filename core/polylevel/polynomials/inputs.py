@@ -58,16 +58,17 @@ class Inputs:
             )
         return points
 
-    def describe(self, point: Array) -> str:
-        return ", ".join(f"{name}={float(value)!r}" for name, value in zip(self.names, point, strict=True))
+    def find_outside(self, y: Array, slack: float = 1e-5) -> tuple[int, int] | None:
+        """The row and column of the first entry of `y` that passes its input's range by more than `slack` of it."""
+        lower, upper, width, pole = self._limits
+        inside = (y >= np.maximum(lower - slack * width, pole)) & (y <= upper + slack * width)
+        return None if inside.all() else divmod(int(inside.argmin()), len(self))
 
     def first_outside(self, y: Array) -> str | None:
         """A sentence on the first entry of `y` that its input cannot take, if there is one."""
-        lower, upper = self._limits
-        inside = (y >= lower) & (y <= upper)
-        if inside.all():
+        if (found := self.find_outside(y)) is None:
             return None
-        row, column = np.argwhere(~inside)[0]
+        row, column = found
         low, high = self.marginals[column].support
         return f"Row {row} has {self.names[column]} = {y[row, column]:g}, outside its range [{low:g}, {high:g}]."
 
@@ -116,13 +117,11 @@ class Inputs:
         return a, b
 
     @cached_property
-    def _limits(self) -> tuple[Array, Array]:
-        lower, upper = np.array([law.support for law in self.marginals]).T
-        slack = 1e-5 * np.array([law.upper - law.lower for law in self.marginals])
-        curved = np.array([law.transform.kind == "log" for law in self.marginals])
-        poles = np.nextafter([law.transform.origin for law in self.marginals], np.inf)
-        largest = np.finfo(float).max
-        return np.maximum(lower - slack, np.where(curved, poles, -largest)), np.minimum(upper + slack, largest)
+    def _limits(self) -> tuple[Array, Array, Array, Array]:
+        """Each input's finite ends, the width in which models run, and the least value that its transform takes."""
+        lower, upper = np.clip([law.support for law in self.marginals], -1e300, 1e300).T
+        poles = [law.transform.origin if law.transform.kind == "log" else -np.inf for law in self.marginals]
+        return lower, upper, np.array([law.upper - law.lower for law in self.marginals]), np.nextafter(poles, np.inf)
 
     @cached_property
     def _uniform_map(self) -> tuple[Array, Array, list[int]]:

@@ -5,6 +5,7 @@ the density of all points so far, so a space can grow and every earlier run stay
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +36,19 @@ class Mixture:
 
     def __add__(self, other: "Mixture") -> "Mixture":
         return Mixture(self.inputs, self.measure, *merge([(self.indices, self.counts), (other.indices, other.counts)]))
+
+    def described(self) -> dict[str, Any]:
+        """Plain lists, with each term as its pairs of input and degree, for the run store."""
+        terms = [[[int(j), int(row[j])] for j in np.flatnonzero(row)] for row in self.indices]
+        return {"measure": self.measure, "terms": terms, "counts": self.counts.tolist()}
+
+    @classmethod
+    def from_description(cls, inputs: Inputs, described: dict[str, Any]) -> "Mixture":
+        indices = np.zeros((len(described["terms"]), len(inputs)), dtype=np.int64)
+        for row, factors in zip(indices, described["terms"], strict=True):
+            for j, degree in factors:
+                row[j] = degree
+        return cls(inputs, described["measure"], indices, np.array(described["counts"], dtype=float))
 
     def batch(self, indices: IntArray, shares: Array, size: int) -> "Mixture":
         """A batch of `size` draws, spread over the terms in proportion to `shares`."""

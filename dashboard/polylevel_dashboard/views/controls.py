@@ -4,7 +4,7 @@ import panel as pn
 import panel_material_ui as mui
 
 from polylevel_dashboard import style
-from polylevel_dashboard.settings import PROBLEMS
+from polylevel_dashboard.settings import Problem
 from polylevel_dashboard.store import Store
 
 _SLIDERS = {"N": "Inputs N", "d": "Space dimension d", "r": "Element degree r", "s": "Smoothness in y, s"}
@@ -13,11 +13,14 @@ _SLIDERS = {"N": "Inputs N", "d": "Space dimension d", "r": "Element degree r", 
 def sidebar(store: Store) -> list[pn.viewable.Viewable]:
     layout = {"sizing_mode": "stretch_width", "margin": (0, 18)}
 
+    def is_shown(name: str, problem: Problem, needs_N: bool) -> bool:
+        return name == "N" if needs_N and name in ("N", "modes") else name in problem.controls
+
     def shown_for(name: str) -> object:
-        return pn.bind(lambda problem: name in PROBLEMS[problem].controls, store.param.problem)
+        return pn.bind(is_shown, name, store.param.problem, store.param.needs_N)
 
     tolerance_label = pn.bind(
-        lambda problem: "Tolerance ε / std" if PROBLEMS[problem].relative else "Tolerance ε", store.param.problem
+        lambda problem: "Tolerance ε / std" if problem.relative else "Tolerance ε", store.param.problem
     )
     running = pn.bind(lambda progress: not progress.finished, store.param.progress)
     finished = pn.bind(lambda progress: progress.finished, store.param.progress)
@@ -53,8 +56,8 @@ def sidebar(store: Store) -> list[pn.viewable.Viewable]:
                 label="Stop", on_click=store.stop, disabled=finished, sizing_mode="stretch_width", margin=(4, 10)
             ),
             mui.Button(
-                label="Run again",
-                on_click=store.restart,
+                label=pn.bind(lambda problem: "Start" if problem.is_own else "Run again", store.param.problem),
+                on_click=store.start,
                 disabled=running,
                 variant="outlined",
                 width=120,

@@ -75,7 +75,7 @@ class ConvergenceView(View):
 
     def draw(self) -> None:
         progress: Progress = self.store.progress
-        settings, problem = progress.settings, PROBLEMS[progress.settings.problem]
+        settings, problem = progress.settings, progress.settings.problem
         self._formula.object = style.inline(problem.statement + r"\qquad\qquad " + _SUM)
         self._hint.object = style.suggestion(_hint(progress))
         self._status.object = status(progress)
@@ -108,10 +108,10 @@ class ConvergenceView(View):
 
 def _hint(progress: Progress) -> str:
     settings = progress.settings
-    if settings.problem != "elliptic":
+    if settings.problem is not PROBLEMS["elliptic"]:
         if progress.exact:
             return "Change the seed a few times: the estimated bound should stay above the true error."
-        return "Tighten the tolerance and see which levels get the new runs. This problem has no exact answer to draw."
+        return "Tighten the tolerance and see which levels get the new runs. There is no exact answer to draw."
     if settings.d == 3 and settings.r > 2:
         return "Compare with r = 2: in 3-D the elements stay at degree 2, as the cube's edges cap the rate anyway."
     if settings.d == 2 and settings.r > 1:

@@ -3,10 +3,11 @@
 import math
 from html import escape
 
+import numpy as np
+
 import polylevel as pl
 from polylevel_dashboard import style
 from polylevel_dashboard.experiment import Progress
-from polylevel_dashboard.settings import PROBLEMS
 
 _HEADER = ("Level, mesh", "Degree", "Terms", "Samples", "‖G − I‖", "Share of work")
 
@@ -18,12 +19,12 @@ def describe_levels(progress: Progress, method: str) -> str:
         return ""
     mean, std = (f"true ≈ {value:.4g}" for value in progress.exact) if progress.exact else ("", "")
     true = f"true {style.scientific(trace.true_error)}" if math.isfinite(trace.true_error) else "true error unknown"
-    unit = PROBLEMS[progress.settings.problem].cost_unit
-    tiles = (
-        _tile("Mean", f"{result.surrogate.mean:.5g}", mean)
-        + _tile("Standard deviation", f"{result.surrogate.std:.5g}", std)
-        + _tile("Error bound", style.scientific(result.error), true)
-        + _tile(f"Work, {unit}", style.scientific(result.work), f"{result.seconds:.2f} s")
+    unit = progress.settings.problem.cost_unit
+    tiles = style.tiles(
+        ("Mean", f"{result.surrogate.mean:.5g}", mean),
+        ("Standard deviation", f"{result.surrogate.std:.5g}", std),
+        ("Error bound", style.scientific(result.error), true),
+        (f"Work, {unit}", style.scientific(result.work), f"{result.seconds:.2f} s"),
     )
     rows = [
         (
@@ -32,25 +33,20 @@ def describe_levels(progress: Progress, method: str) -> str:
             f"{level.terms:,}",
             f"{level.samples:,}",
             f"{deviation:.2f}",
-            _bar(level.work / result.work, style.COLOURS[method]),
+            style.bar(level.work / (result.work + result.reused_work), style.COLOURS[method]),
         )
         for level, deviation in zip(result.levels, trace.deviations, strict=True)
     ]
     notes = _notes(result, max(trace.deviations))
-    return f'<div class="tiles">{tiles}</div>{style.table(_HEADER, rows)}{style.footnote(notes)}'
-
-
-def _tile(name: str, value: str, note: str) -> str:
-    return f'<div><span class="quiet">{name}</span><b>{value}</b><span class="quiet">{note}</span></div>'
-
-
-def _bar(share: float, colour: str) -> str:
-    bar = f'<span class="bar" style="width:{60 * share:.0f}px;background:{colour}"></span>'
-    return f'{bar}<span style="display:inline-block;width:36px">{share:.0%}</span>'
+    return tiles + style.table(_HEADER, rows) + style.footnote(notes)
 
 
 def _notes(result: pl.Result, deviation: float) -> str:
     notes = []
+    if np.ndim(result.polynomial_error):
+        notes.append(f"Of {len(result.polynomial_error)} outputs, the one furthest from its tolerance is shown.")
+    if result.reused_work:
+        notes.append(f"Work of {style.scientific(result.reused_work)} more came from the store.")
     if result.extrapolated:
         notes.append("The differences shrink steadily, so the result is extrapolated past the finest level.")
     if result.dropped_levels:

@@ -11,7 +11,7 @@ from bokeh.models import ColumnDataSource, HoverTool
 import polylevel as pl
 from polylevel_dashboard import style
 from polylevel_dashboard.experiment import Point, Progress, Trace
-from polylevel_dashboard.settings import METHODS, PROBLEMS
+from polylevel_dashboard.settings import METHODS
 from polylevel_dashboard.views.base import View
 from polylevel_dashboard.views.status import status
 
@@ -109,7 +109,7 @@ class WorkView(View):
         self._plot.y_range.update(start=bottom, end=top)
         self._plot.xaxis.axis_label = "L² error ε"
         self._plot.yaxis.axis_label = (
-            f"Work in {'seconds' if self.unit == 'seconds' else PROBLEMS[progress.settings.problem].cost_unit}"
+            f"Work in {'seconds' if self.unit == 'seconds' else progress.settings.problem.cost_unit}"
         )
         self._hint.object = style.suggestion(
             "Raise N, or lower s, until σ/α = N/s passes γ/β: the multilevel slope only then begins to steepen."

@@ -12,7 +12,7 @@ from polylevel.multilevel.bias import lacks_differences
 
 #: On the coarsest level. Values that a polynomial fits exactly, or that are all equal, need more: they are what a
 #: model gives as long as no run has passed a threshold, such as a yield stress.
-BASE_POINTS, EXACT_POINTS, CONSTANT_POINTS = 60, 120, 300
+BASE_POINTS, EXACT_POINTS, CONSTANT_POINTS = 64, 120, 300
 #: On every fidelity of a list, since the target may have features that no coarser one has.
 TARGET_POINTS = 24
 #: On a hierarchy's finest level, where its difference does not look like the one before.

@@ -4,6 +4,8 @@ With d_ℓ = c_ℓ d_{ℓ−1} + r_ℓ, the target Σ t_ℓ d_ℓ equals Σ a_�
 any slopes c, so they can only change the work, never the target. Each t is 1, but for the last under extrapolation.
 """
 
+from collections import deque
+
 import numpy as np
 
 from polylevel._types import Array
@@ -17,7 +19,9 @@ from polylevel.polynomials.space import Space
 from polylevel.sampling.mixture import Mixture
 
 #: The first points of the coarsest level or of a list of fidelities, and those of each finer level of a hierarchy.
-FIRST_POINTS, PILOT_POINTS = 12, 5
+FIRST_POINTS, PILOT_POINTS = 16, 5
+#: Larger batches are multiples of this, which keeps 2, 4 or 8 workers busy with no choice depending on their number.
+_ROUND_BATCH = 8
 #: Of a batch, at least this many points, and at least half, are independent draws that can judge the fit.
 _LEAST_INDEPENDENT = 12
 #: The arithmetic operations that a second, or one run on the coarsest level, is taken to be worth.
@@ -27,13 +31,31 @@ _OPERATIONS_PER_SECOND, _OPERATIONS_PER_RUN = 2e10, 2e6
 class Ladder:
     """Building one makes the first runs."""
 
-    def __init__(self, runner: Runner, measure: str, extrapolate: bool, rng: np.random.Generator) -> None:
+    def __init__(
+        self, runner: Runner, measure: str, extrapolate: bool, min_batch: int, rng: np.random.Generator
+    ) -> None:
         self.runner, self.model = runner, runner.model
-        self._measure, self._extrapolate, self._rng = measure, extrapolate, rng
+        self._measure, self._extrapolate, self._min_batch = measure, extrapolate, min_batch
         self.dropped: tuple[int, ...] = ()
+        seed, stored = runner.resume(f"adaptive, {measure}", rng)
+        # Stored batches are replayed in their order, each once. New draws get a stream of their own.
+        first_records = {batch.y.tobytes(): batch for batch in stored[::-1] if "chosen" in batch.role}
+        self._stored = deque(batch for batch in stored if first_records.get(batch.y.tobytes()) is batch)
+        self._rng = np.random.default_rng([seed, len(stored)])
         count = 1 if self.model.is_hierarchy else self.model.max_level + 1
         self.rungs = [self.new_rung(tuple(range(level + 1))) for level in range(count)]
-        self._draw(self.top, self.affordable(self.top, FIRST_POINTS, least=PILOT_POINTS))
+        self._extend(self.top, self.affordable(self.top, FIRST_POINTS, least=PILOT_POINTS), reselected=False)
+
+    def next_stored(self) -> tuple[Rung | None, bool] | None:
+        """The rung of the next stored batch, None for a new one, and whether terms were chosen anew before it."""
+        while self._stored:
+            level, reselected = self._stored[0].levels[-1], self._stored[0].role["reselected"]
+            if rung := next((rung for rung in self.rungs if rung.level == level), None):
+                return rung, reselected
+            if level == self.top.level + 1 <= self.model.max_level:
+                return None, False
+            self._stored.popleft()
+        return None
 
     @property
     def top(self) -> Rung:
@@ -50,7 +72,10 @@ class Ladder:
         return sum(self.runner.cost(level) for level in levels)
 
     def affordable(self, rung: Rung, size: int, least: int) -> int:
-        """`size`, or as many points as the budget still covers, but no fewer than `least`."""
+        """About `size` points, or as many as the budget still covers, but no fewer than `least`."""
+        size = max(size, least, self._min_batch)
+        if size > _ROUND_BATCH / 2 + 1 or len(rung.levels) == 1:
+            size += -size % _ROUND_BATCH
         return max(int(min(size, self.runner.remaining_work / self.point_cost(rung.levels))), least)
 
     def cost_of_operations(self, count: float) -> float:
@@ -60,7 +85,7 @@ class Ladder:
 
     def add_level(self) -> None:
         self.rungs.append(self.new_rung((*self.top.levels, self.top.level + 1)))
-        self._draw(self.top, PILOT_POINTS)
+        self._extend(self.top, self.affordable(self.top, PILOT_POINTS, least=PILOT_POINTS), reselected=False)
         # An unstable coarse level can be further from the solution than zero is. That shows once the levels settle.
         values = self.top.batches[-1].values
         size = np.linalg.norm(values[self.top.level], axis=0)
@@ -82,36 +107,40 @@ class Ladder:
 
     def refine(self, rung: Rung, size: int, importance: Array | None) -> None:
         """Add `size` points. Given the outputs' `importance`, first choose the terms anew from the runs so far."""
-        position = self.rungs.index(rung)
+        position, chosen = self.rungs.index(rung), 0
         if importance is not None:
             # Every output that misses its goal gets an equal say, so that a hopeless one cannot drown the rest.
             importance = importance / np.maximum(importance * rung.estimate, 1)
             hints = self.rungs[position - 1].leading_terms(importance) if position else rung.fit.indices[:0]
             has_new_terms = rung.reselect(importance, hints, self.runner.checkpoint)
-            chosen, K = min(size // 2, size - _LEAST_INDEPENDENT), len(rung.fit.indices)
+            chosen, K = max(min(size // 2, size - _LEAST_INDEPENDENT), 0), len(rung.fit.indices)
             worth_choosing = self.cost_of_operations(40 * K * (K + 2 * chosen)) < self.point_cost(rung.levels)
-            if has_new_terms and chosen > 0 and worth_choosing:
-                proposal = rung.proposal(chosen)
-                self._run(rung, rung.chosen_points(proposal, self._rng), proposal, independent=False)
-                size -= chosen
-        self._draw(rung, size)
+            chosen *= has_new_terms and worth_choosing
+        self._extend(rung, size, importance is not None, chosen)
 
-    def _draw(self, rung: Rung, size: int) -> None:
-        proposal = rung.proposal(size)
-        self._run(rung, proposal.draw(self._rng, stratified=True), proposal, independent=True)
+    def _extend(self, rung: Rung, size: int, reselected: bool, chosen: int = 0) -> None:
+        """Run a batch on the rung's level and all below it, each of which keeps it. The first `chosen` are greedy."""
+        inputs = self.model.inputs
+        if self._stored:
+            stored = self._stored.popleft()
+            y, chosen, mixture = stored.y, stored.role["chosen"], Mixture.from_description(inputs, stored.density)
+        else:
+            mixture = rung.proposal(size)
+            greedy = [rung.chosen_points(rung.proposal(chosen), self._rng)] if chosen else []
+            y = inputs.physical(np.concatenate([*greedy, mixture.draw(self._rng, size - chosen, stratified=True)]))
+        values = self.runner.run(y, rung.levels, {"chosen": chosen, "reselected": reselected}, mixture.described)
+
+        z = inputs.standardise(y)
+        for rows, independent in ((slice(chosen), False), (slice(chosen, None), True)):
+            if len(z[rows]):
+                share = mixture.batch(mixture.indices, mixture.counts, len(z[rows]))
+                batch = Batch(z[rows], share, {level: part[rows] for level, part in values.items()}, independent)
+                for other in self.rungs[: self.rungs.index(rung) + 1]:
+                    other.add(batch)
         for other in self.rungs:
             # A few more points are not worth a large fit's time; they wait for its next one.
             if other is rung or other.is_stale:
                 other.refit()
-
-    def _run(self, rung: Rung, z: Array, mixture: Mixture, independent: bool) -> None:
-        """Run these points on the rung's level and all below it, each of which keeps them."""
-        self.runner.require(len(z) * self.point_cost(rung.levels))
-        y = self.model.inputs.physical(z)
-        batch = Batch(z, mixture, {level: self.runner.run(y, level) for level in rung.levels}, independent)
-        for other in self.rungs:
-            if other.level <= rung.level:
-                other.add(batch)
 
     def limit(self) -> Limit:
         base = self.rungs[0].fit
@@ -139,7 +168,7 @@ class Ladder:
                 len(rung.fit.data.z),
                 rung.gram_deviation(),
                 rung.bound * np.abs(multiplier),
-                self.runner.runs[rung.level] * self.runner.cost(rung.level),
+                self.runner.work_on(rung.level),
             )
             for rung, multiplier in zip(self.rungs, self.multipliers(limit), strict=True)
         ]

@@ -35,6 +35,8 @@ class Data:
     weights: Array
     difference: Array
     control: Array | None
+    #: The highest degree in each input that the points can tell from lower ones.
+    highest: Array | float = np.inf
 
     @cached_property
     def roots(self) -> Array:
@@ -98,10 +100,18 @@ class LevelFit:
         self._control_leverages = helps * residuals**2 / squares
 
 
-def reselect(fit: LevelFit, importance: Array, hints: IntArray, checkpoint: Checkpoint) -> tuple[LevelFit, IntArray]:
+def reselect(
+    fit: LevelFit,
+    importance: Array,
+    hints: IntArray,
+    checkpoint: Checkpoint,
+    strictness: float = 1,
+    most: int | None = None,
+) -> tuple[LevelFit, IntArray]:
     """Drop the terms that the data do not support and add those that they do. Also returns the runners-up.
 
     `importance` scales the outputs, and `hints` are terms that matter on the level below, largest first.
+    `strictness` scales the evidence that a term needs, and `most` replaces the usual limit on their number.
     """
     data, M = fit.data, len(fit.data.z)
     floor = float((ROUND_OFF * importance) ** 2 @ (data.roots**2 @ data.difference**2)) + 1e-300
@@ -110,13 +120,13 @@ def reselect(fit: LevelFit, importance: Array, hints: IntArray, checkpoint: Chec
     for _ in range(_ROUNDS):
         checkpoint()
         K = len(fit.indices)
-        room = min(int(_DENSITY * M) - (data.control is not None), MAX_TERMS, int(0.85 * MAX_DESIGN / M)) - K
+        room = min(most or int(_DENSITY * M) - (data.control is not None), MAX_TERMS, int(0.85 * MAX_DESIGN / M)) - K
         indices, ranks = _candidates(fit, importance, hints, wide)
         residuals = fit.residuals * importance
         if room < 1 or len(indices) == 0 or np.sum(residuals**2) <= floor:
             break
         # Akaike's penalty for the most plausible terms, rising to cover the chance hits among many unlikely ones.
-        penalties = 2 + 3 * np.log1p(ranks / max(K * 0.25, 2))
+        penalties = strictness * (2 + 3 * np.log1p(ranks / max(K / 4, 2)))
         shortlist = _screen(data, indices, residuals, penalties, M - K, size=int(min(48 + K * 0.75, 4 * room + 48)))
         basis = fit.basis.with_best_terms(
             indices[shortlist],
@@ -157,7 +167,9 @@ def _candidates(fit: LevelFit, importance: Array, hints: IntArray, wide: bool) -
             for far in candidates.wide_search(fit.indices, sizes, min(8 * M, 30_000))
         ]
     # Beyond about M/2 degrees an input, points cannot tell terms apart.
-    return candidates.ranked(lists, fit.indices, np.minimum(fit.data.inputs.max_degrees, M // 2 + 2))
+    return candidates.ranked(
+        lists, fit.indices, np.minimum(np.minimum(fit.data.inputs.max_degrees, fit.data.highest), M // 2 + 2)
+    )
 
 
 def _screen(data: Data, indices: IntArray, residuals: Array, penalties: Array, free: int, size: int) -> IntArray:

@@ -118,5 +118,5 @@ class Obstacles:
         y = rung.inputs.physical(batch.z[:_REPEATS])
         if len(y) * runner.cost(rung.level) > 0.1 * runner.remaining_work:
             return np.zeros_like(rung.estimate)
-        change = runner.run(y, rung.level) - batch.values[rung.level][:_REPEATS]
+        change = runner.run(y, [rung.level], {"repeat": True})[rung.level] - batch.values[rung.level][:_REPEATS]
         return np.sqrt(np.mean(change**2, axis=0) / 2)

@@ -23,4 +23,4 @@ def estimated_saving(ladder: Ladder, limit: Limit, state: Assessment) -> float |
         with np.errstate(divide="ignore"):
             further = np.log(limit.plain_bias / allowed) / -np.log(np.clip(limit.ratio, 1e-3, 0.98))
         cost *= (cost / runner.cost(top.level - 1)) ** np.clip(np.ceil(further.max()), -top.level, 40)
-    return float(max(points, top.size) * cost / runner.work)
+    return float(max(points, top.size) * cost / (runner.work + runner.reused_work))

@@ -1,0 +1,1 @@
+"""Fits of runs that already exist."""

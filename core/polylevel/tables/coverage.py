@@ -1,0 +1,37 @@
+"""Whether given rows say anything about the whole of the inputs' law. Cross-validation alone cannot tell."""
+
+import numpy as np
+
+from polylevel._types import Array, IntArray
+from polylevel.polynomials.inputs import Inputs
+
+#: A gap counts once it holds this much probability, and independent draws would leave one so rarely.
+_LEAST_GAP, _CHANCE = 0.02, 1e-3
+#: On the coarsest level, so much left at one end counts however few the rows are.
+_HALF = 0.45
+
+
+def uncovered(inputs: Inputs, y: Array, indices: IntArray, is_coarsest: bool) -> str | None:
+    """The first way in which these rows, fitted with these terms, fall short."""
+    u = inputs.probability(y)
+    for j, name in enumerate(inputs.names):
+        values, first = np.unique(y[:, j], return_index=True)
+        n, gaps = len(values), np.diff(u[first, j], prepend=0, append=1)
+        ends = np.isin(np.arange(n + 1), [0, n])
+        unlikely = (1 - gaps) ** n * np.where(ends, 1, n) < _CHANCE / len(inputs)
+        wide = gaps * ((unlikely & (gaps > _LEAST_GAP)) | (ends & (gaps >= _HALF) & is_coarsest))
+        if wide.any():
+            k = int(wide.argmax())
+            side = f"above {values[-1]:g}" if k == n else f"below {values[0]:g}"
+            place = side if ends[k] else f"between {values[k - 1]:g} and {values[k]:g}"
+            return f"no row has {name!r} {place}, where {gaps[k]:.0%} of its distribution lies"
+        if 2 * n <= len(y) and indices[:, j].max() >= n - 1:
+            return f"{name!r} takes only {n} values, too few to check the fit between them"
+    if len(inputs) > 1 and len(y) >= 8 and np.ptp(u, axis=0).all():
+        correlation = np.abs(np.corrcoef(u.T) - np.eye(len(inputs)))
+        if correlation.max() > max(0.6, min(4.5 / np.sqrt(len(y)), 0.98)):
+            first_name, second_name = (
+                inputs.names[j] for j in np.unravel_index(correlation.argmax(), correlation.shape)
+            )
+            return f"{first_name!r} and {second_name!r} move together in the rows, but are declared independent"
+    return None

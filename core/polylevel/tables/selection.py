@@ -1,0 +1,87 @@
+"""Choose the terms for given rows by cross-validation of the whole selection, not just of its last fit."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from polylevel._types import Array, IntArray, keep_going
+from polylevel.least_squares.fit import Fit, solve
+from polylevel.least_squares.system import System
+from polylevel.multilevel.adaptive.level_fit import Data, LevelFit, reselect
+from polylevel.polynomials.inputs import Inputs
+from polylevel.polynomials.space import Space
+
+#: The evidence that a term needs, from much to little. Cross-validation decides where to stop.
+_STRICTNESS = (9, 3, 1)
+#: Up to this many points every one is held out once. Beyond, one split serves.
+_FOLDS, _MAX_FOLDED = 5, 1500
+#: Terms are chosen from at most this many rows, and then fitted to all.
+_MAX_SELECTING, _MAX_TERMS = 6000, 800
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """values ≈ slope × control + fit."""
+
+    fit: Fit
+    slope: Array
+    #: The root mean square of the residuals at rows that were held out; NaN where there are too few.
+    error: Array
+
+
+def select(inputs: Inputs, z: Array, values: Array, control: Array | None) -> Selection:
+    # Repeats of a point stay together, or each would vouch for the other.
+    _, point = np.unique(z, axis=0, return_inverse=True)
+    points = int(point.max()) + 1
+    place = np.random.default_rng(0).permutation(points)[point.ravel()]
+    highest = np.array([len(np.unique(column)) - 1 for column in z.T])
+
+    def data(rows: np.ndarray) -> Data:
+        return Data(
+            inputs, z[rows], np.ones(rows.sum()), values[rows], None if control is None else control[rows], highest
+        )
+
+    folds = points if points <= 4 * _FOLDS else _FOLDS
+    held_out = [place % folds == fold for fold in range(folds)] if points >= 3 else []
+    if points > _MAX_FOLDED:
+        held_out = [place >= min(0.8 * points, _MAX_SELECTING * points / len(z))]
+    squares, path = np.zeros((len(_STRICTNESS), values.shape[1])), []
+    for rows in held_out:
+        path, unseen = list(_path(data(~rows))), data(rows)
+        squares += [np.sum(_residuals(fit, unseen) ** 2, axis=0) for fit in path]
+    errors = np.sqrt(squares / sum(rows.sum() for rows in held_out)) if held_out else squares * np.nan
+    best = int(np.argmin(np.sum((np.nan_to_num(errors) * _importance(values)) ** 2, axis=1)))
+    if len(held_out) != 1:
+        path = list(_path(data(place >= 0)))
+
+    chosen = path[best]
+    target = values if control is None else values - chosen.slope * control
+    fit = solve(System(Space(inputs, chosen.indices), z, np.ones(len(z))), target)
+    return Selection(fit, chosen.slope, errors[best])
+
+
+def _path(data: Data) -> Iterator[LevelFit]:
+    """One fit for each strictness, each grown from the last."""
+    M = len(np.unique(data.z, axis=0))
+    if M < 4:
+        data = replace(data, control=None)
+    most = min(max(M // 2, min(M - 1 - (data.control is not None), 6), 1), _MAX_TERMS)
+    none: IntArray = np.zeros((0, len(data.inputs)), dtype=np.int64)
+    fit = LevelFit.of(data, np.zeros((1, len(data.inputs)), dtype=np.int64))
+    for strictness in _STRICTNESS:
+        for _ in range(4):
+            terms = len(fit.indices)
+            fit, _ = reselect(fit, _importance(data.difference), none, keep_going, strictness, most)
+            if not 1.3 * terms < len(fit.indices) < 0.9 * most:
+                break
+        yield fit
+
+
+def _importance(values: Array) -> Array:
+    return 1 / np.maximum(values.std(axis=0), 1e-12 * np.abs(values).max(axis=0) + 1e-100)
+
+
+def _residuals(fit: LevelFit, data: Data) -> Array:
+    predicted = System(Space(data.inputs, fit.indices), data.z, data.weights).evaluate(fit.coefficients)
+    return data.difference - predicted - (0 if data.control is None else fit.slope * data.control)

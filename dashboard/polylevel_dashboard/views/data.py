@@ -1,0 +1,142 @@
+"""Fit a table of runs that the visitor uploads. It stays in this visitor's session, in memory."""
+
+import asyncio
+from collections.abc import Callable
+from html import escape
+from typing import Any
+
+import panel as pn
+import panel_material_ui as mui
+
+import polylevel as pl
+from polylevel_dashboard import style, uploads
+from polylevel_dashboard.jobs import WORKERS
+from polylevel_dashboard.views.base import View
+
+_FIT = (
+    r"\min_{v\in V_\Lambda}{\textstyle\sum_i}\big(f_i-v(y_i)\big)^2,\quad\Lambda\text{ by cross-validation},\qquad "
+    r"S_n=\operatorname{Var}\mathbb{E}[f\mid y_n]\,/\operatorname{Var}f"
+)
+_INVITATION = (
+    "<p>Upload a CSV file with a header and one row for each run: a column for each input, one for the output and, "
+    f"if you like, one for the mesh size or level. The limit is {uploads.MAX_BYTES // 2**20} MB.</p>"
+)
+
+
+class _ColumnRow:
+    """One column's role, and the parameters of its distribution if it is an input."""
+
+    def __init__(self, table: pl.Table, name: str, role: str, changed: Callable[..., None]) -> None:
+        self._table, self._name = table, name
+        compact = {"size": "small", "margin": (6, 4)}
+        self._role = mui.Select(label="Role", options=uploads.ROLES, value=role, width=170, **compact)
+        self._numbers = [mui.FloatInput(width=130, **compact) for _ in range(2)]
+        title = style.html(f"<b>{escape(name)}</b>", sizing_mode="fixed", width=110, align="center")
+        title.styles = {"overflow-wrap": "anywhere"}
+        self.layout = pn.Row(title, self._role, *self._numbers, margin=0)
+        self._suggest()
+        self._role.param.watch(self._suggest, "value")
+        for widget in (self._role, *self._numbers):
+            widget.param.watch(changed, "value")
+
+    @property
+    def choice(self) -> uploads.Choice:
+        return uploads.Choice(self._name, self._role.value, *(number.value or 0.0 for number in self._numbers))
+
+    def _suggest(self, *_: object) -> None:
+        law = uploads.LAWS.get(self._role.value)
+        try:
+            values = uploads.guess_parameters(self._table, self._name, self._role.value) if law else (0, 0)
+        except ValueError:
+            # The fit will report the faulty cell.
+            values = (0, 1)
+        for number, label, value in zip(self._numbers, law.parameters if law else ("", ""), values, strict=True):
+            number.param.update(label=label, value=value, visible=law is not None)
+
+
+class DataView(View):
+    title = "Your data"
+    watched = ()
+
+    def build(self) -> pn.viewable.Viewable:
+        self._table: pl.Table | None = None
+        self._rows: list[_ColumnRow] = []
+        self._request = 0
+        self._upload = mui.FileInput(label="Upload runs", max_file_size=uploads.MAX_BYTES, chunk_size=2**21, width=260)
+        self._upload.param.watch(self._read, "value")
+        self._fit_button = mui.Button(label="Fit", on_click=self._fit, disabled=True)
+        self._columns = pn.Column(width=600, sizing_mode="stretch_height", scroll="y-auto", margin=0)
+        self._report, self._downloads = style.html(_INVITATION, css_classes=["data-report"]), pn.Row(margin=0)
+        hint = "Check each input's distribution: the first guess is the rows' own range, which may not be yours."
+        return pn.Column(
+            style.formula(_FIT),
+            style.html(style.suggestion(hint)),
+            pn.Row(
+                pn.Column(
+                    pn.Row(self._upload, self._fit_button, margin=0),
+                    self._columns,
+                    width=600,
+                    sizing_mode="stretch_height",
+                ),
+                pn.Column(self._report, self._downloads, sizing_mode="stretch_both", scroll="y-auto"),
+                sizing_mode="stretch_both",
+            ),
+            sizing_mode="stretch_both",
+        )
+
+    def draw(self) -> None:
+        """Nothing here follows the sidebar."""
+
+    async def _read(self, *_: object) -> None:
+        self._table, self._columns.objects, self._fit_button.disabled = None, [], True
+        if table := await self._in_worker("Reading…", uploads.read_upload, self._upload.value or b""):
+            self._table = table
+            self._rows = [_ColumnRow(table, *entry, self._outdate) for entry in uploads.first_roles(table).items()]
+            self._columns.objects, self._fit_button.disabled = [row.layout for row in self._rows], False
+            self._say(f"{len(table):,} rows. Choose each column's role, then press Fit.")
+
+    async def _fit(self, *_: object) -> None:
+        choices = [row.choice for row in self._rows]
+        if result := await self._in_worker("Fitting…", uploads.fit_upload, self._table, choices):
+            self._report.object = _describe(result)
+            self._downloads.objects = [
+                mui.FileDownload(label="Surrogate", file=uploads.surrogate_file(result), filename="surrogate.npz"),
+                mui.FileDownload(label="Statistics", file=uploads.statistics_file(result), filename="statistics.csv"),
+            ]
+
+    async def _in_worker(self, doing: str, function: Callable[..., Any], *arguments: object) -> Any:
+        """The function's result; or None if it was refused, which is then shown, or is out of date by now."""
+        self._say(doing)
+        request = self._request
+        try:
+            result = await asyncio.wrap_future(WORKERS.submit(function, *arguments))
+        except ValueError as error:
+            if request == self._request:
+                self._say(str(error))
+            return None
+        return result if request == self._request else None
+
+    def _outdate(self, *_: object) -> None:
+        self._say("Press Fit to use these choices.")
+
+    def _say(self, text: str) -> None:
+        """Replace whatever is shown, and whatever is still on its way."""
+        self._request += 1
+        self._report.object, self._downloads.objects = f"<p>{escape(text)}</p>", []
+
+
+def _describe(result: pl.Result) -> str:
+    s = result.surrogate
+    tiles = style.tiles(
+        ("Mean", f"{s.mean:.5g}", ""),
+        ("Std", f"{s.std:.5g}", ""),
+        ("Error estimate", style.scientific(result.error), ""),
+        ("Terms", f"{len(s.space):,}", ""),
+    )
+    colour = style.COLOURS["adaptive"]
+    rows = [
+        (escape(name), style.bar(first, colour), style.bar(total, colour))
+        for name, first, total in uploads.sobol_indices(s)
+    ]
+    indices = style.table(("Sobol index", "First order", "Total"), rows) if rows else "<p>The output is constant.</p>"
+    return f"<p>{escape(result.message)}</p>{tiles}{indices}"

@@ -1,0 +1,175 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import polylevel as pl
+from polylevel.tables.pairing import pair_rows
+
+UNIT = {"x": stats.uniform()}
+INPUTS = {"inlet speed": stats.uniform(1, 2), "k": stats.norm(10, 1)}
+
+
+def drag(speed, k):
+    return np.sin(speed) * k + speed**2
+
+
+def frame(rng, rows=60):
+    speed, k = rng.uniform(1, 3, rows), rng.normal(10, 1, rows)
+    return pd.DataFrame({"inlet speed": speed, "k": k, "note": "ok", "drag": drag(speed, k)})
+
+
+def saved(tmp_path, text):
+    (tmp_path / "runs.csv").write_bytes(text.encode())
+    return tmp_path / "runs.csv"
+
+
+def with_header(text, header):
+    return header + text[text.index("\n") :]
+
+
+FORMS = {
+    "semicolons and decimal commas": lambda f: f.to_csv(index=False, sep=";", decimal=","),
+    "quoted decimal commas": lambda f: f.to_csv(index=False, decimal=","),
+    "tabs": lambda f: f.to_csv(index=False, sep="\t"),
+    "spaces": lambda f: f.to_csv(index=False, sep=" ").replace(" ok", "   ok"),
+    "byte-order mark and CRLF": lambda f: "\ufeff" + f.to_csv(index=False, lineterminator="\r\n"),
+    "title rows": lambda f: "Wind tunnel, 2026\n\nRun,7,,\n" + f.to_csv(index=False),
+    "empty rows and columns": lambda f: f.to_csv(index=False).replace("\n", ",,\n,,,\n\n"),
+    "case and spaces": lambda f: with_header(f.to_csv(index=False), " Inlet_Speed , K ,Note, DRAG"),
+    "a header as a comment": lambda f: "# " + f.to_csv(index=False),
+    "a row of units": lambda f: f.to_csv(index=False).replace("\n", "\nm/s,-,-,N\n", 1),
+    "an index": lambda f: f.to_csv(),
+    "shuffled": lambda f: f.sample(frac=1, random_state=0).iloc[:, ::-1].to_csv(index=False),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_files_as_people_save_them_give_the_same_answer(form, rng, tmp_path):
+    runs = frame(rng)
+    expected, read = (pl.fit_table(source, INPUTS, "drag") for source in (runs, saved(tmp_path, FORMS[form](runs))))
+    assert np.array_equal(read.surrogate.coefficients, expected.surrogate.coefficients) and read.error == expected.error
+
+
+def test_thousands_and_decimals():
+    def column(text, **options):
+        return pl.read_table(text.encode(), **options).numbers("a").tolist()
+
+    assert column("a;b\n1.234,5;2\n1.000;3\n") == column('a,b\n"1,234.5",2\n"1,000",3\n') == [1234.5, 1000]
+    assert column("a;b\n1.000;2,5\n") == [1000]
+    assert column("a b\n−1.5D+03 2\n") == [-1500]
+    with pytest.raises(ValueError, match=r"Row 2, column 'a' is '1,234'.*decimal="):
+        column("a;b\n1,234;2\n")
+    assert column("a;b\n1,234;2\n", decimal=",") == [1.234]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("x,f\n0.1,1\n\n0.2,\n", "Row 4, column 'f' is empty"),
+        ("x,f\n0.1,\n0.2,3\n", "Row 2, column 'f' is empty"),
+        ("x,f\n0.1,1\n0.2\n", "Row 3, column 'f' is empty"),
+        ("x,f\n0.1,1\n0.2,NaN\n", "Row 3, column 'f' is empty"),
+        ("x,f\n0.1,1\n0.2,inf\n", "Row 3, column 'f' is 'inf'"),
+        ("x,f\n0.1,1\n0.2,failed\n", "Row 3, column 'f' is 'failed'"),
+        ("title\nX,f\n0.1,1\n1.7,2\n", r"Row 4, column 'X' is 1.7, outside .*\[0, 1\]"),
+        ("x,f\n0,1,1,5\n", "Row 2 has 4 cells"),
+        ("x,g\n0.1,1\n", "no column 'f'. The columns are 'x', 'g'"),
+        ("x,f,f\n0.1,1,2\n", "2 columns are named"),
+        ("0.1,1\n0.2,2\n", "no header"),
+        ("x,f\n", "no rows"),
+        ("", "no rows"),
+    ],
+)
+def test_a_faulty_table_is_reported_by_row_and_column(text, cause, tmp_path):
+    with pytest.raises(ValueError, match=cause):
+        pl.fit_table(saved(tmp_path, text), UNIT, "f")
+
+
+def test_other_faulty_sources(monkeypatch):
+    with pytest.raises(ValueError, match="Row b, column 'f' is empty"):
+        pl.fit_table(pd.DataFrame({"x": [0.1, 0.2], "f": [1, None]}, index=["a", "b"]), UNIT, "f")
+    with pytest.raises(ValueError, match="CSV UTF-8"):
+        pl.read_table("x,f\n".encode("utf-16"))
+    monkeypatch.setattr("polylevel.tables.reading.MAX_BYTES", 10)
+    with pytest.raises(ValueError, match="past the limit"):
+        pl.read_table(b"x,f\n" * 5)
+
+
+@pytest.mark.parametrize("shared", [True, False])
+@pytest.mark.parametrize("column", ["mesh_size", "level"])
+def test_shuffled_rows_on_three_meshes(rng, shared, column):
+    x = rng.random(40)
+    rows = [
+        (v, h, n)
+        for n, (h, size) in enumerate([(1, 40), (0.5, 15), (0.25, 6)])
+        for v in (x[:size] if shared else rng.random(size))
+    ]
+    runs = pd.DataFrame(rows, columns=["x", "mesh_size", "level"]).sample(frac=1, random_state=0)
+    result = pl.fit_table(runs.assign(f=runs.x + (runs.mesh_size * runs.x) ** 2), UNIT, "f", **{column: column})
+    assert result.surrogate.mean == pytest.approx(25 / 48) and result.error < 1e-10
+    assert f"taking {column} = {0.25 if column == 'mesh_size' else 2} as the finest" in result.message
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_coarse_rows_improve_a_fit_of_few_fine_ones(rng, shared):
+    coarse = frame(rng, 400)
+    fine = coarse[:15].round({"inlet speed": 4, "k": 3}) if shared else frame(rng, 15)
+    runs = pd.concat([coarse.assign(h=2, drag=0.9 * coarse.drag + coarse.k / 5), fine.assign(h=1)])
+    both, alone = pl.fit_table(runs, INPUTS, "drag", mesh_size="h"), pl.fit_table(fine, INPUTS, "drag")
+    truth = pl.Reference(lambda y: drag(*y.T), both.surrogate.inputs, 0)
+    assert truth.error(both.surrogate) < min(truth.error(alone.surrogate) / 10, 1e-4)
+
+
+@given(st.integers(0, 1000), st.sampled_from(["{:.4g}", "{:.5f}", "{:.6e}"]))
+def test_rows_pair_up_through_rounding_and_only_then(seed, form):
+    rng = np.random.default_rng(seed)
+    coarse = rng.random((50, 3)) * [1, 300, 0.1]
+    fine = np.vstack([np.vectorize(lambda value: float(form.format(value)))(coarse[10:30]), coarse[:5] * 1.0005])
+    rows, partners, points = pair_rows(fine, coarse)
+    assert (rows.tolist(), partners.tolist()) == ([*range(20)], [*range(10, 30)])
+    assert np.array_equal(points, coarse[10:30])
+
+
+def test_the_estimate_is_near_the_true_error_with_noise_and_repeats():
+    ratios = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        y = rng.uniform(-1, 1, (150, 3))
+        runs = pd.DataFrame(y, columns=["y1", "y2", "y3"]).assign(
+            f=np.exp(y.prod(axis=1) + y[:, 0]) + 0.05 * rng.normal(size=150)
+        )
+        result = pl.fit_table(pd.concat([runs, runs]), pl.Inputs.uniform(3), "f")
+        truth = pl.Reference(lambda y: np.exp(y.prod(axis=1) + y[:, 0]), result.surrogate.inputs, 0)
+        ratios.append(result.error / np.hypot(truth.error(result.surrogate), 0.05))
+    assert 0.85 < np.median(ratios) < 1.5 and min(ratios) > 0.5
+
+
+@pytest.mark.parametrize("rows", [6, 20, 500])
+def test_rows_that_do_not_cover_an_input_give_no_error(rng, rows):
+    x = rng.uniform(0, 0.5, rows)
+    result = pl.fit_table(pd.DataFrame({"x": x, "f": np.abs(x - 0.6)}), UNIT, "f")
+    assert np.isnan(result.error) and not result.converged and "'x' above" in result.message
+    assert "Error estimate:       none" in str(result)
+
+
+def test_nor_do_rows_on_a_line_or_a_coarse_grid(rng):
+    inputs, a = {"a": stats.uniform(), "b": stats.uniform()}, rng.random(60)
+    assert "move together" in pl.fit_table(pd.DataFrame({"a": a, "b": 1 - a, "f": a}), inputs, "f").message
+    b = np.tile([0, 0.5, 1], 20)
+    assert "'b' takes only 3 values" in pl.fit_table(pd.DataFrame({"a": a, "b": b, "f": a + b**4}), inputs, "f").message
+
+
+def test_five_points_of_a_parabola():
+    x = np.arange(-2.0, 3)
+    s = pl.fit_table(pd.DataFrame({"x": x, "f": x**2}), {"x": stats.norm()}, "f").surrogate
+    assert (s.mean, s.variance) == pytest.approx((1, 2), abs=1e-5)
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 4, 2000])
+def test_any_number_of_rows_and_several_outputs(rng, rows):
+    x = (np.arange(rows) + 0.5) / rows
+    result = pl.fit_table(pd.DataFrame({"x": x, "f": 2 * x, "g": 7.0}), UNIT, ["f", "g"])
+    assert result.surrogate.mean == pytest.approx([1, 7]) and np.isnan(result.error).all() == (rows < 3)
