@@ -45,7 +45,8 @@ class Progress:
     settings: Settings
     traces: dict[str, Trace] = field(default_factory=dict)
     rates: pl.Rates | None = None
-    is_hierarchy: bool = True
+    #: Whether errors are drawn against the finest level, or against the step.
+    by_level: bool = True
     #: The reference's mean and standard deviation, where there is one.
     exact: tuple[float, float] | None = None
     finished: bool = False
@@ -91,7 +92,7 @@ class Experiment(Job[Progress]):
             self.progress,
             traces=dict.fromkeys(running, Trace()),
             rates=model.rates if len(running) > 1 else None,
-            is_hierarchy=model.is_hierarchy,
+            by_level=model.is_hierarchy and not problem.is_own,
             exact=(reference.mean, reference.std) if reference else None,
         )
         while running:

@@ -14,6 +14,7 @@ from scipy import stats
 import polylevel as pl
 
 MAX_BYTES, MAX_COLUMNS = 30 * 2**20, 60
+TOO_LARGE = f"The file is past the limit of {MAX_BYTES // 2**20} MB. Fit it in Python, with fit_table."
 IGNORED, OUTPUT, MESH_SIZE, LEVEL = "Not used", "Output", "Mesh size", "Level"
 
 
@@ -45,7 +46,7 @@ class Choice(NamedTuple):
 
 def read_upload(contents: bytes) -> pl.Table:
     if len(contents) > MAX_BYTES:
-        raise ValueError(f"The file is past the limit of {MAX_BYTES // 2**20} MB. Fit it in Python, with fit_table.")
+        raise ValueError(TOO_LARGE)
     table = pl.read_table(contents)
     if len(table.names) > MAX_COLUMNS:
         raise ValueError(f"The table is past the limit of {MAX_COLUMNS} columns. Fit it in Python, with fit_table.")
@@ -53,7 +54,7 @@ def read_upload(contents: bytes) -> pl.Table:
 
 
 def first_roles(table: pl.Table) -> dict[str, str]:
-    """A guess: the last column of numbers is the output, and the others that vary are inputs, unless they count rows."""
+    """A guess: the last column of numbers is the output, and the others are inputs, unless they count the rows."""
     roles = {}
     for name, cells in zip(table.names, table.cells, strict=True):
         if name:

@@ -146,7 +146,7 @@ def test_an_upload_is_fitted_and_its_names_stay_text(visitor):
     expect(report).to_contain_text("Row 3, column 'f' is empty")
 
     upload(visitor, b"1" * (MAX_BYTES + 1))
-    page.locator("[aria-label*=exceeds], :text('exceeds')").first.wait_for(state="attached")
+    expect(report).to_contain_text("past the limit of 30 MB")
     assert "exceeds" in visitor.errors.pop()
 
 

@@ -59,6 +59,8 @@ class Doubling:
             output = int(np.argmax((statistical + bias) / goal))
             if doubtful:
                 self._double(doubtful[0])
+            elif not shallow and bias[output] > goal[output] / 2 and (blurred := self._blurred_level(output)):
+                self._double(blurred)
             elif shallow or self._deepens(norms[:, output], bias[output], statistical[output], goal[output]):
                 self._add_level()
             else:
@@ -69,6 +71,15 @@ class Doubling:
         step = np.abs(top.estimate) * (np.abs(top.estimate) > top.half_width)
         size = np.abs(sum(rule.estimate for rule in self._rules))
         return self._model.max_level > L and lacks_differences(step, size, L)
+
+    def _blurred_level(self, output: int) -> int | None:
+        """One of the finest two levels, if more points there would sharpen the bias for less than a new level costs."""
+        for level in range(len(self._rules) - 2, len(self._rules)):
+            rule = self._rules[level]
+            is_vague = 0.1 < rule.half_width[output] / max(abs(rule.estimate[output]), 1e-300) < 3
+            if level > 0 and is_vague and 2 * rule.n <= min(self._max_n, 128):
+                return level
+        return None
 
     def _deepens(self, norms: Array, bias: float, statistical: float, goal: float) -> bool:
         """Whether the bias calls for another level, and there is one. Halts where one is needed but cannot help."""

@@ -11,12 +11,18 @@ from polylevel.cubature.designs import DESIGNS, Lattice, Random, Sobol
 from polylevel.cubature.periodising import MAPS
 from polylevel.cubature.posterior import CRITERIA, PROBABILITY, Posterior, fit_kernel, posteriors
 
-#: The plain formulas cover less than they claim. These factors are empirical: benchmarks/cubature.py checks them.
-CALIBRATION = {"sobol": 1.5, "lattice": 2.0, "random": 1.2}
+#: The plain formulas cover less than they claim. For each design and order: a factor on the width, and the roughness
+#: that this factor already allows for. They are empirical, and benchmarks/cubature.py checks them.
+CALIBRATION = {("sobol", 1): (1.5, 1.5), ("lattice", 1): (2.0, 1.0), ("lattice", 2): (3.0, 1.0)}
+_MONTE_CARLO_FACTOR = 1.2
 #: γ is fitted again once the interval is within this factor of its goal, or n has grown by the second factor.
 _NEAR_GOAL, _STALE_GROWTH = 1.6, 128
 #: Up to this n, each fit scans all γ afresh.
 _SCAN_UP_TO = 2**10
+#: So it does, up to a larger n, where the values are this much rougher than the kernel, which a wrong minimum causes.
+_RESCAN_UP_TO, _MISFIT = 2**16, 2.5
+#: A γ from fewer points than this is not carried on.
+_LEAST_FIT = 256
 #: The smoother kernel is not tried again once its score, a log-likelihood for each point, trails by this much.
 _HOPELESS_SCORE = 0.2
 #: Where the values' variation rests on fewer points than this, or than a sixth of them,
@@ -91,7 +97,7 @@ class Rule:
         self.norm = np.hypot(self.estimate, scales * np.sqrt(variances))
         if isinstance(self.design, Random):
             widths = stdtrit(self.n - 1, PROBABILITY) * np.sqrt(variances / (self.n - 1))
-            widths *= CALIBRATION["random"] if self.options.calibrated else 1
+            widths *= _MONTE_CARLO_FACTOR if self.options.calibrated else 1
         else:
             goals = np.broadcast_to(goal, scales.shape)
             self.posteriors = [
@@ -105,12 +111,14 @@ class Rule:
         n, power, criterion = self.n, design.power(values), self.options.criterion
         orders = design.orders if self.options.order is None else (self.options.order,)
         fitted_at, kernels = self._kernels.get(output, (0, [(order, 1.0) for order in orders]))
-        if n < _STALE_GROWTH * fitted_at and goal < np.inf:
+        scan = n <= _SCAN_UP_TO or fitted_at < _LEAST_FIT
+        if _LEAST_FIT <= fitted_at > n / _STALE_GROWTH and goal < np.inf:
             order, shape = kernels[0]
             (lagging,) = posteriors(design, n, power, order, np.log([shape]), criterion)
-            if self._width(lagging) > _NEAR_GOAL * goal:
+            if lagging.check.roughness > _MISFIT and 4 * fitted_at <= n <= _RESCAN_UP_TO:
+                scan = True
+            elif self._width(lagging) > _NEAR_GOAL * goal:
                 return lagging
-        scan = n <= _SCAN_UP_TO or not fitted_at
         fits = [fit_kernel(design, n, power, order, criterion, None if scan else shape) for order, shape in kernels]
         fits.sort(key=lambda fit: fit.score)
         # A kernel that is too rough only widens the interval, so that one always stays in the running.
@@ -123,5 +131,5 @@ class Rule:
         width = posterior.half_width(self.options.criterion)
         if not self.options.calibrated:
             return width
-        # The factor already allows for somewhat rougher values than the kernel expects.
-        return width * CALIBRATION[self.options.design] * max(posterior.check.roughness / 1.5, 1) ** 0.5
+        factor, allowed_roughness = CALIBRATION[self.options.design, posterior.order]
+        return width * factor * max(posterior.check.roughness / allowed_roughness, 1) ** 0.5

@@ -86,7 +86,7 @@ class ConvergenceView(View):
         for method, source in self._sources.items():
             trace = progress.traces.get(method, Trace())
             # The adaptive method takes many steps on one level; the latest stands for them.
-            points = {point.L if progress.is_hierarchy else step: point for step, point in enumerate(trace.points)}
+            points = {point.L if progress.by_level else step: point for step, point in enumerate(trace.points)}
             estimates = [point.estimate if 0 < point.estimate < math.inf else math.nan for point in points.values()]
             source.data = {
                 "x": list(points),
@@ -103,7 +103,7 @@ class ConvergenceView(View):
         low, high = style.decades([*errors, goal / 3, goal * 30])
         self._plot.y_range.update(start=low, end=high)
         self._plot.x_range.update(start=-0.06 * last, end=1.06 * last)
-        self._plot.xaxis.axis_label = "Finest level L" if progress.is_hierarchy else "Step"
+        self._plot.xaxis.axis_label = "Finest level L" if progress.by_level else "Step"
 
 
 def _hint(progress: Progress) -> str:

@@ -82,7 +82,8 @@ class CubatureView(View):
             f"True mean {self.means.truth:.7g}." if math.isfinite(self.means.truth) else "The true mean is unknown."
         )
         running = "" if self.means.finished else " Running…"
-        self._note.object = f'<p style="margin-top:14px">{escape(note) * bool(self.means.has_points or self.means.failure)}{running}</p>'
+        shown = escape(note) if self.means.has_points or self.means.failure else ""
+        self._note.object = f'<p style="margin-top:14px">{shown}{running}</p>'
 
     def _design_plot(self, design: str) -> figure:
         plot = figure(

@@ -23,6 +23,15 @@ _INVITATION = (
 )
 
 
+def _file_input(refused: Callable[[], None]) -> mui.FileInput:
+    widget = mui.FileInput(label="Upload runs", max_file_size=uploads.MAX_BYTES, chunk_size=2**21, width=260)
+    # The browser refuses a file past the limit before sending it, in a message that the widget does not expect.
+    # A subclass could not find the widget's JavaScript, so the handler is wrapped.
+    handle = widget._handle_msg
+    widget._handle_msg = lambda message: refused() if message["status"] == "error" else handle(message)
+    return widget
+
+
 class _ColumnRow:
     """One column's role, and the parameters of its distribution if it is an input."""
 
@@ -62,7 +71,7 @@ class DataView(View):
         self._table: pl.Table | None = None
         self._rows: list[_ColumnRow] = []
         self._request = 0
-        self._upload = mui.FileInput(label="Upload runs", max_file_size=uploads.MAX_BYTES, chunk_size=2**21, width=260)
+        self._upload = _file_input(lambda: self._say(uploads.TOO_LARGE))
         self._upload.param.watch(self._read, "value")
         self._fit_button = mui.Button(label="Fit", on_click=self._fit, disabled=True)
         self._columns = pn.Column(width=600, sizing_mode="stretch_height", scroll="y-auto", margin=0)
