@@ -1,13 +1,10 @@
 """Assemble one visitor's page."""
 
-from typing import Any
-
 import panel as pn
 import panel_material_ui as mui
 import param
 
-import polylevel as pl
-from polylevel_dashboard.settings import Problem, own_problem
+from polylevel_dashboard.settings import Problem
 from polylevel_dashboard.store import Store
 from polylevel_dashboard.views.controls import sidebar
 from polylevel_dashboard.views.convergence import ConvergenceView
@@ -54,14 +51,4 @@ def create_page(own: Problem | None = None) -> mui.Page:
     if pn.state.curdoc is not None and pn.state.curdoc.session_context is not None:
         pn.state.on_session_destroyed(lambda context: store.stop())
     pn.state.onload(store.follow)
-    return page
-
-
-def show(model: pl.Model | None = None, **options: Any) -> mui.Page:
-    """The dashboard, to display in a notebook. A model of your own waits for Start.
-
-    `options`, such as `store` and `executor`, go to `polylevel.approximate_steps`.
-    """
-    page = create_page(own_problem(model, **options) if model else None)
-    page.height = 720
     return page

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 import polylevel as pl
 from catalogue import UNIT, cases
@@ -44,3 +45,23 @@ def test_limits_end_the_run_with_the_reason(options, cause):
     result = pl.expectation(model, 1e-6, rng=0, **options)
     assert not result.converged and cause in result.message and result.work <= options.get("max_work", np.inf)
     assert not abs(result.estimate - np.expm1(1)) > result.half_width
+
+
+@pytest.mark.parametrize("design", ["sobol", "lattice"])
+def test_equal_differences_prove_nothing(design):
+    def fails(y, level):
+        return 1.0 * (y.sum(axis=1) / 2**0.5 + 0.5 / 2**level > 1.5)
+
+    def trapezoid(y, level):
+        x = np.linspace(0, 1, 2 ** (level + 1) + 1)
+        return np.trapezoid(np.abs(x - y), x, axis=1)
+
+    plastic = [lambda y: y.sum(axis=1), lambda y: y.sum(axis=1) + 20 * np.maximum(y.sum(axis=1) - 1.8, 0)]
+    for model, tol, truth in [
+        (pl.Model.hierarchy(fails, [stats.norm()] * 2, lambda n: 2**n), 5e-3, stats.norm.sf(1.5)),
+        (pl.Model.hierarchy(trapezoid, [UNIT], lambda n: 2**n), 1e-5, 1 / 3),
+        (pl.Model(plastic, [UNIT] * 2, [1, 10]), 1e-3, 1 + 20 * 0.2**3 / 6),
+    ]:
+        for seed in range(4):
+            result = pl.expectation(model, tol, design=design, rng=seed)
+            assert result.converged and abs(result.estimate - truth) <= tol

@@ -144,3 +144,14 @@ def test_a_bad_integrand_is_reported_by_point_or_shape(f, cause):
 def test_bad_options_are_refused_before_any_run(options, cause):
     with pytest.raises(ValueError, match=cause):
         pl.integrate_steps(np.sum, 2, **({"tol": 1} | options))
+
+
+def test_an_output_that_looks_constant_is_doubted_beside_one_that_varies():
+    for seed in range(5):
+        result = pl.integrate(lambda x: np.column_stack([x[:, 0], x.sum(axis=1) > 1.95]), 2, rtol=0.05, rng=seed)
+        assert abs(result.estimate[1] - 0.00125) <= result.half_width[1]
+
+
+def test_a_pole_is_covered():
+    results = [pl.integrate(lambda x: x[:, 0] ** -0.5, 2, 0.05, rng=seed) for seed in range(20)]
+    assert all(abs(result.estimate - 2) <= result.half_width for result in results)

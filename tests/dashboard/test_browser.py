@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 import polylevel as pl
 from browser import Visitor, chromium, find_chromium, serving
+from polylevel_dashboard import show
 from polylevel_dashboard.uploads import MAX_BYTES
 
 # One server and one browser serve all of these, also when tests run in parallel.
@@ -179,3 +180,16 @@ def test_the_command_shows_your_own_model_and_waits_for_start(browser, tmp_path)
         assert visitor.wait_for_points("terms", "size") > 0
         assert visitor.errors == visitor.outside == []
         visitor.page.close()
+
+
+def test_show_serves_the_page_that_a_notebook_displays(browser):
+    dashboard = show(pl.problems.ishigami())
+    try:
+        assert dashboard.url in dashboard._repr_html_()
+        visitor = Visitor(browser, dashboard.url)
+        assert "Press Start" in visitor.wait_until_finished()
+        visitor.page.get_by_role("button", name="Start").click()
+        expect(visitor.page.locator(".status")).to_contain_text("Converged")
+        visitor.page.close()
+    finally:
+        dashboard.stop()

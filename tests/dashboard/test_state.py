@@ -4,7 +4,6 @@ import socket
 from dataclasses import replace
 
 import numpy as np
-import panel as pn
 import pytest
 
 import polylevel as pl
@@ -107,9 +106,7 @@ def test_a_model_that_cannot_be_found_is_explained(target, cause, tmp_path, monk
     assert cause in capsys.readouterr().err
 
 
-def test_show_builds_the_page_without_running_the_model():
-    page = show(pl.Model(lambda y: pytest.fail("The model ran."), pl.Inputs.uniform(2)))
-    assert "Press Start" in str([pane.object for pane in page.main[0].select(pn.pane.HTML)])
+def test_show_refuses_a_bad_option_at_once():
     with pytest.raises(TypeError, match="no option 'stor'"):
         show(pl.problems.ishigami(), stor="runs.db")
 

@@ -78,3 +78,9 @@ def test_min_batch_keeps_many_workers_busy():
         for step in pl.approximate_steps(pl.Model(np.sum, INPUTS, 1, vectorized=False), 1e-3, min_batch=40, rng=0)
     ]
     assert np.diff(sizes, prepend=0).min() >= 40
+
+
+def test_workers_keep_to_a_budget_in_seconds():
+    with ThreadPoolExecutor(8) as pool:
+        model = pl.Model(simulators.sleeping, INPUTS, vectorized=False)
+        assert "max_work" in pl.expectation(model, 1e-3, max_work=0.5, executor=pool).message

@@ -173,3 +173,22 @@ def test_any_number_of_rows_and_several_outputs(rng, rows):
     x = (np.arange(rows) + 0.5) / rows
     result = pl.fit_table(pd.DataFrame({"x": x, "f": 2 * x, "g": 7.0}), UNIT, ["f", "g"])
     assert result.surrogate.mean == pytest.approx([1, 7]) and np.isnan(result.error).all() == (rows < 3)
+
+
+def test_sweeps_of_one_input_at_a_time_give_no_error_but_a_full_grid_does():
+    line, inputs = np.linspace(0, 1, 11), pl.Inputs.uniform(3, 0, 1)
+    sweeps = np.vstack([np.where(np.arange(3) == j, line[:, None], 0.5) for j in range(3)])
+    grid = np.array(np.meshgrid(*[np.linspace(0, 1, 5)] * 3)).reshape(3, -1).T
+    swept, full = (
+        pl.fit_table(pd.DataFrame(y, columns=inputs.names).assign(f=np.exp(y.mean(axis=1))), inputs, "f")
+        for y in (sweeps, grid)
+    )
+    assert "combinations of 'y1' and 'y2'" in swept.message
+    assert pl.Reference(lambda y: np.exp(y.mean(axis=1)), inputs, 0).error(full.surrogate) < 2 * full.error < 1e-3
+
+
+def test_badly_conditioned_rows_do_not_lose_their_terms():
+    law = stats.lognorm(0.5)
+    y = law.ppf(stats.qmc.LatinHypercube(2, rng=np.random.default_rng(12)).random(100))
+    result = pl.fit_table(pd.DataFrame({"a": y[:, 0], "b": y[:, 1], "f": y[:, 0] / y[:, 1]}), {"a": law, "b": law}, "f")
+    assert result.surrogate.variance == pytest.approx(np.e - np.exp(0.5), rel=0.01)

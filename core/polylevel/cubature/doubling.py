@@ -15,13 +15,13 @@ from polylevel.cubature.result import Cubature, CubatureLevel
 from polylevel.cubature.rule import Options, Rule
 from polylevel.models.budget import Halt
 from polylevel.models.runner import Runner
-from polylevel.multilevel.bias import exhausted_levels, hopeless_levels, lacks_differences, remaining_bias
+from polylevel.multilevel.bias import NOISE_FLOOR, exhausted_levels, hopeless_levels, lacks_differences, remaining_bias
 from polylevel.multilevel.tolerance import Tolerance
 
 #: The first points of the coarsest level, of a finer fidelity of a list, and of a finer level of a hierarchy.
 BASE_POINTS, _FIDELITY_POINTS, _PILOT_POINTS = 256, 32, 16
 #: Values that are all equal, or vary at a few points only, are not believed before there are this many.
-SCEPTICAL_POINTS = 2**16
+SCEPTICAL_POINTS, _SCEPTICAL_DIFFERENCES = 2**16, 2**14
 #: Sobol' points keep a byte for each coordinate, and every design eight for each value.
 _MAX_BYTES = 2**30
 
@@ -51,15 +51,21 @@ class Doubling:
             rules, goal = self._rules, self._goal()
             bias, norms = self._bias()
             statistical = np.hypot.reduce([rule.half_width for rule in rules])
-            doubtful = [level for level in range(len(rules)) if self._is_doubtful(level)]
+            doubtful, young = self._is_doubtful(), rules[0].n < self._base_points
             shallow = self._lacks_levels()
             half_width = statistical + bias + (np.inf if doubtful else 0)
-            yield self._result(half_width, goal, bias, converged=not shallow and bool((half_width <= goal).all()))
+            yield self._result(
+                half_width, goal, bias, converged=not (shallow or young) and bool((half_width <= goal).all())
+            )
 
             output = int(np.argmax((statistical + bias) / goal))
-            if doubtful:
-                self._double(doubtful[0])
-            elif not shallow and bias[output] > goal[output] / 2 and (blurred := self._blurred_level(output)):
+            if doubtful or young:
+                self._double(0)
+            elif (
+                not shallow
+                and bias[output] > goal[output] / 2
+                and (blurred := self._blurred_level(output, goal[output]))
+            ):
                 self._double(blurred)
             elif shallow or self._deepens(norms[:, output], bias[output], statistical[output], goal[output]):
                 self._add_level()
@@ -72,12 +78,13 @@ class Doubling:
         size = np.abs(sum(rule.estimate for rule in self._rules))
         return self._model.max_level > L and lacks_differences(step, size, L)
 
-    def _blurred_level(self, output: int) -> int | None:
+    def _blurred_level(self, output: int, goal: float) -> int | None:
         """One of the finest two levels, if more points there would sharpen the bias for less than a new level costs."""
         for level in range(len(self._rules) - 2, len(self._rules)):
             rule = self._rules[level]
+            is_blank = rule.is_constant[output] and rule.half_width[output] > goal / 2
             is_vague = 0.1 < rule.half_width[output] / max(abs(rule.estimate[output]), 1e-300) < 3
-            if level > 0 and is_vague and 2 * rule.n <= min(self._max_n, 128):
+            if level > 0 and 2 * rule.n <= min(self._max_n, _SCEPTICAL_DIFFERENCES if is_blank else 128 * is_vague):
                 return level
         return None
 
@@ -119,11 +126,27 @@ class Doubling:
             remedy = "The mean may be zero, which no relative tolerance can confirm: give tol= as well."
         return f"The limit of {rule.n:,} points was reached. {remedy}"
 
-    def _is_doubtful(self, level: int) -> bool:
+    def _is_doubtful(self) -> bool:
+        base = self._rules[0]
+        return bool((base.is_constant | base.rests_on_few).any()) and base.n < SCEPTICAL_POINTS
+
+    def _allow_for_the_unseen(self, level: int) -> None:
+        """Widen the interval of a difference whose values are equal, or vary at a few points only."""
         rule = self._rules[level]
-        if level:
-            return rule.rests_on_few and rule.n < min(BASE_POINTS, self._max_n)
-        return (rule.is_constant or rule.rests_on_few) and rule.n < SCEPTICAL_POINTS
+        if rule.n >= _SCEPTICAL_DIFFERENCES or not (rule.is_constant | rule.rests_on_few).any():
+            return
+        # In a hierarchy, a constant other than zero is a plausible error, unless the points alias with the mesh.
+        is_offset = rule.is_constant & (np.abs(rule.estimate) > rule.spread) & self._model.is_hierarchy
+        if is_offset.any():
+            rule.half_width = np.maximum(
+                rule.half_width, is_offset * rule.probe(np.random.default_rng([self._seed, level, 1]))
+            )
+        # Otherwise there may be a region of probability 4.6/n that holds as much as the levels below have shown.
+        size = rule.spread * ~rule.is_constant
+        for below in self._rules[level - 1 :: -1]:
+            size = np.where(size > 0, size, below.spread * ~below.is_constant)
+        suspect = (rule.is_constant | rule.rests_on_few) & ~is_offset
+        rule.half_width = np.maximum(rule.half_width, suspect * size * 4.6 / rule.n)
 
     def _add_level(self) -> None:
         level = len(self._rules)
@@ -131,6 +154,9 @@ class Doubling:
         # Under a small budget, a wide interval is better than none.
         while n > _PILOT_POINTS and (n > self._max_n or self._unpaid(level, 0, n) > self._runner.remaining_work):
             n //= 2
+        if level == 0:
+            # Under a time budget the first points come in small steps, so that some result is there when it ends.
+            self._base_points, n = n, n if self._runner.max_time == np.inf else _PILOT_POINTS
         self._rules.append(
             Rule(
                 partial(self._difference, level),
@@ -153,7 +179,10 @@ class Doubling:
         rule = self._rules[level]
         self._runner.require(self._unpaid(level, rule.n, n))
         rule.extend(n)
-        rule.assess(self._goal() if 2 * n <= self._max_n and rule.posteriors else np.inf)
+        goal = self._goal() if 2 * n <= self._max_n and rule.posteriors else np.inf
+        rule.assess(goal, NOISE_FLOOR * self._rules[0].norm if level else 0.0)
+        if level:
+            self._allow_for_the_unseen(level)
 
     def _difference(self, level: int, probabilities: Array, n: int) -> Array:
         y, levels = self._model.inputs.quantile(probabilities), range(max(level - 1, 0), level + 1)
@@ -210,7 +239,7 @@ class Doubling:
             for level, rule in enumerate(self._rules)
         )
         message = "Converged: the 99% interval meets the tolerance." if converged else "Still running."
-        if converged and all(rule.is_constant for rule in self._rules):
+        if converged and all(rule.is_constant.all() for rule in self._rules):
             message = f"Converged: all {levels[0].n:,} values are equal. A feature finer than that would be missed."
         estimate = shaped(np.sum([rule.estimate for rule in self._rules], axis=0))
         return Cubature(

@@ -34,7 +34,8 @@ def integrate(
     (Hickernell and Rathinavel, 2018). f takes (M, d) points and returns (M,) or (M, Q) values, or takes one point
     with `vectorized=False`. The other options are those of `expectation_steps`.
 
-    Use it for a mean alone, in many dimensions, or where f has kinks or jumps. For a smooth f of few inputs whose
+    Use it for a mean alone, in many dimensions, or where f has kinks or jumps; it can miss an event that none of
+    its first 256 points hits. For a smooth f of few inputs whose
     runs are costly, the mean of `approximate`'s surrogate usually needs fewer of them.
     """
     return run_to_end(integrate_steps(f, inputs, tol, **options), progress)

@@ -28,6 +28,7 @@ _HOPELESS_SCORE = 0.2
 #: Where the values' variation rests on fewer points than this, or than a sixth of them,
 #: more of it may lie between the points.
 _LEAST_SUPPORT = 10
+_HEAVY_KURTOSIS = 50
 
 
 @dataclass(frozen=True)
@@ -83,18 +84,22 @@ class Rule:
         # Taking a value out first makes the mean of equal values exact.
         self.estimate = self.values[:, 0] + (self.values - self.values[:, :1]).mean(axis=1)
 
-    def assess(self, goal: Array | float = np.inf) -> None:
-        """Find the interval. While it is far wider than `goal`, the last γ serves, which saves most of the time."""
+    def assess(self, goal: Array | float = np.inf, noise: Array | float = 0.0) -> None:
+        """Find the interval. While it is far wider than `goal`, the last γ serves, which saves most of the time.
+
+        `noise` is the round-off in the values, where they are differences of larger ones.
+        """
         spread = self.values - self.estimate[:, None]
         # The kernel is fitted to values of size 1, so that no scale can overflow.
         scales = np.maximum(np.maximum(spread.max(axis=1), -spread.min(axis=1)), 1e-300)
         spread /= scales[:, None]
         squares = spread**2
-        self.is_constant = not spread.any()
-        variances = squares.sum(axis=1) / self.n
-        least = min(_LEAST_SUPPORT, self.n / 6)
-        self.rests_on_few = bool(((self.n * variances) ** 2 < least * np.vecdot(squares, squares)).any())
+        variances, fourths = squares.sum(axis=1) / self.n, np.vecdot(squares, squares) / self.n
         self.norm = np.hypot(self.estimate, scales * np.sqrt(variances))
+        #: For each output: the largest deviation, whether that is only round-off, and whether few points carry it all.
+        self.spread = scales * (variances > 0)
+        self.is_constant = self.spread <= np.maximum(noise, 4 * np.finfo(float).eps * self.norm)
+        self.rests_on_few = self.n * variances**2 < min(_LEAST_SUPPORT, self.n / 6) * fourths
         if isinstance(self.design, Random):
             widths = stdtrit(self.n - 1, PROBABILITY) * np.sqrt(variances / (self.n - 1))
             widths *= _MONTE_CARLO_FACTOR if self.options.calibrated else 1
@@ -104,8 +109,15 @@ class Rule:
                 self._posterior(self.design, q, row, float(goals[q]) / float(scales[q])) for q, row in enumerate(spread)
             ]
             widths = np.array([self._width(posterior) for posterior in self.posteriors])
+        if self.options.calibrated:
+            # Near a pole or a rare event, what the points have missed is as large as the largest value that they hit.
+            widths = np.where(fourths > _HEAVY_KURTOSIS * variances**2, np.maximum(1.4 * widths, 3 / self.n), widths)
         # Each value, and their mean, is itself rounded.
         self.half_width = np.maximum(widths * scales, 4 * np.finfo(float).eps * self.norm)
+
+    def probe(self, rng: np.random.Generator) -> Array:
+        """The largest deviation from the estimate at a few independent points. A grid can alias; they cannot."""
+        return np.abs(self._function(rng.random((8, self.design.d)), self.n) - self.estimate).max(axis=0)
 
     def _posterior(self, design: Sobol | Lattice, output: int, values: Array, goal: float) -> Posterior:
         n, power, criterion = self.n, design.power(values), self.options.criterion

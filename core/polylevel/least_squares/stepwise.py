@@ -40,9 +40,21 @@ class Stepwise:
         """Drop each term that explains less than its `threshold` times the noise variance (at least `floor`)."""
         coefficients, residuals = self.solve(values)
         noise = max(float(np.sum(residuals**2)), floor) / max(len(values) - len(self.indices), 1)
-        weak = np.sum(coefficients**2, axis=1) < threshold * noise * np.diag(self.inverse)
-        if not weak.any():
+        squares, allowed = np.sum(coefficients**2, axis=1), threshold * noise
+        suspects = np.flatnonzero(squares < allowed * np.diag(self.inverse))
+        suspects = suspects[np.argsort(squares[suspects] / np.diag(self.inverse)[suspects], kind="stable")]
+        # Terms that stand in for one another each look weak, though together they matter.
+        while len(suspects) > 1:
+            own = coefficients[suspects]
+            if (
+                np.sum(own * np.linalg.solve(self.inverse[np.ix_(suspects, suspects)], own))
+                <= 2 * allowed[suspects].sum()
+            ):
+                break
+            suspects = suspects[: len(suspects) // 2]
+        if not len(suspects):
             return self
+        weak = np.isin(np.arange(len(squares)), suspects)
         coupling = self.inverse[np.ix_(~weak, weak)]
         correction = coupling @ np.linalg.solve(self.inverse[np.ix_(weak, weak)], coupling.T)
         return Stepwise(self.indices[~weak], self.columns[~weak], self.inverse[np.ix_(~weak, ~weak)] - correction)

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import pickle
 from collections.abc import Callable, Iterable
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, as_completed, wait
 from typing import Any, NamedTuple
 
 from polylevel._types import Array, Checkpoint, IntArray
@@ -70,7 +70,7 @@ def run_on(
                 receive(pending.pop(future), future.result())
     finally:
         started = [future for future in pending if not future.cancel()]
-        for future in started if save_running else ():
+        for future in as_completed(started) if save_running else ():
             if _succeeded(future):
                 _receive_quietly(receive, pending[future], future.result())
 
@@ -91,6 +91,8 @@ def _lost(simulator: Simulator, tasks: list[Task], cause: BaseException | None) 
             f"The model cannot be sent to another process ({cause}). Define its functions at the top level of a "
             "module, not as lambdas or inside functions, or use a ThreadPoolExecutor."
         )
+    if "shutdown" in str(cause):
+        return ModelError("The executor has been shut down. Make the call inside its `with` block.")
     listed = "; ".join(f"level {task.level} at {simulator.describe(task.y[0])}" for task in tasks[:8])
     return ModelError(
         f"A worker died, or the executor failed, with {cause!r}. The unfinished runs begin with {listed}. Try those "

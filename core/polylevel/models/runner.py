@@ -1,5 +1,6 @@
 """The one path by which every method runs a model: through the store, then an executor, within a budget."""
 
+import secrets
 from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from typing import Any, TypedDict, Unpack
@@ -104,6 +105,12 @@ class Runner(Budget):
             if outcome.failure:
                 raise outcome.failure
 
+        if self.costs_are_seconds and self.max_work < np.inf:
+            # A budget in seconds means nothing for a level until one of its runs has been timed.
+            first = {level: rows[:1] for level, rows in missing.items() if self.pace(level) is None and self._executor}
+            self._dispatch(y, first, receive)
+            missing |= {level: missing[level][1:] for level in first}
+            self.require(sum(len(rows) * self.cost(level) for level, rows in missing.items()))
         self._dispatch(y, missing, receive)
         values = {level: _in_order(parts) for level, parts in found.items()}
         self.model.check_levels_differ(values)
@@ -183,15 +190,16 @@ class Runner(Budget):
             return
         points, values = runs
         scale = np.maximum(np.abs(values).max(axis=0), 1e-300)
-        # The run furthest from the middle is the likeliest to show a change.
-        row = int(np.argmax((np.abs(values - np.median(values, axis=0)) / scale).sum(axis=1)))
+        # Another run each time, so that a change in part of the range does not hide for ever. No result depends on it.
+        row = secrets.randbelow(len(points))
 
         def compare(_: Task, outcome: Outcome) -> None:
             if outcome.failure:
                 raise outcome.failure
             self.count(level, 1, outcome.seconds)
             now, simulator = outcome.values.ravel(), self.model.simulator
-            if now.shape != scale.shape or (np.abs(now - values[row]) > _STORE_TOLERANCE * scale).any():
+            reshaped = list(outcome.values.shape[1:]) != store.fact("output shape", None)
+            if reshaped or (np.abs(now - values[row]) > _STORE_TOLERANCE * scale).any():
                 raise StoreError(
                     f"{simulator.subject(level)} now returns {now[:4].tolist()} at {simulator.describe(points[row])}, "
                     f"but {store.path} has {values[row, :4].tolist()}. If the solver has changed, use a new store. If "
@@ -220,6 +228,10 @@ def evaluate(
     """`model(y, level)` on an executor, through a store, or both: for points of your own, such as `sample`'s."""
     runner = Runner(model, executor=executor, store=store, store_check=store_check)
     points, level = model.inputs.points(y), model.level_or_last(level)
+    if store is not None and len(np.unique(points, axis=0)) < len(points):
+        raise ValueError(
+            "A store keeps one value for each point, and these points repeat. Pass each once, or no store."
+        )
     try:
         runner.resume("given points", np.random.default_rng(0))
         return runner.shaped(runner.run(points, [level], {})[level]) if len(points) else np.empty(0)

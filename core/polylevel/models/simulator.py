@@ -65,7 +65,7 @@ class Simulator:
         try:
             # The model gets a copy, so that it cannot move the points that it is fitted at.
             returned = unmasked(self.function((y if self.vectorized else y[0]).copy(), level))
-        except Exception as cause:
+        except (Exception, SystemExit) as cause:
             if len(y) > 1:
                 # Halving finds the point that fails, and saves the runs before it.
                 for half in np.split(y, [len(y) // 2]):
@@ -74,7 +74,9 @@ class Simulator:
             what = f"failed {where}: {cause}" if isinstance(cause, ModelError) else f"raised {cause!r} {where}."
             raise ModelError(f"{self.subject(level)} {what}{self._hint(cause)}") from cause
         if returned.dtype.kind not in "biuf":
-            raise ModelError(f"{self.subject(level)} returned {returned.dtype} values, not real numbers.")
+            raise ModelError(
+                f"{self.subject(level)} returned {returned.tolist()!r:.60} at {self.describe(y[0])}, not real numbers."
+            )
         values, M = (returned if self.vectorized else returned[None]).astype(float), len(y)
         if values.ndim not in (1, 2) or len(values) != M or 0 in values.shape[1:]:
             raise ModelError(
@@ -85,7 +87,7 @@ class Simulator:
             raise ModelError(f"{self.subject(level)} returned different shapes for different points.")
         parts.append(values)
 
-    def _hint(self, cause: Exception) -> str:
+    def _hint(self, cause: BaseException) -> str:
         if isinstance(cause, TypeError) and "positional argument" in str(cause):
             return " Model takes f(y), and Model.hierarchy takes g(y, level)."
         if self.vectorized and isinstance(cause, IndexError | TypeError | ValueError):

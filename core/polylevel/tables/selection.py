@@ -9,6 +9,7 @@ from polylevel._types import Array, IntArray, keep_going
 from polylevel.least_squares.fit import Fit, solve
 from polylevel.least_squares.system import System
 from polylevel.multilevel.adaptive.level_fit import Data, LevelFit, reselect
+from polylevel.polynomials.index_sets import merge
 from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.space import Space
 
@@ -35,7 +36,11 @@ def select(inputs: Inputs, z: Array, values: Array, control: Array | None) -> Se
     _, point = np.unique(z, axis=0, return_inverse=True)
     points = int(point.max()) + 1
     place = np.random.default_rng(0).permutation(points)[point.ravel()]
-    highest = np.array([len(np.unique(column)) - 1 for column in z.T])
+    # On a grid, a held-out row shares its values with others, so only spare values show the error between them.
+    counts = np.array([len(np.unique(column)) for column in z.T])
+    highest = np.where(
+        2 * counts > len(z), counts - 1, np.maximum(np.minimum(counts - 1, 2), np.ceil(0.6 * (counts - 1)))
+    )
 
     def data(rows: np.ndarray) -> Data:
         return Data(
@@ -46,14 +51,18 @@ def select(inputs: Inputs, z: Array, values: Array, control: Array | None) -> Se
     held_out = [place % folds == fold for fold in range(folds)] if points >= 3 else []
     if points > _MAX_FOLDED:
         held_out = [place >= min(0.8 * points, _MAX_SELECTING * points / len(z))]
-    squares, path = np.zeros((len(_STRICTNESS), values.shape[1])), []
-    for rows in held_out:
-        path, unseen = list(_path(data(~rows))), data(rows)
-        squares += [np.sum(_residuals(fit, unseen) ** 2, axis=0) for fit in path]
-    errors = np.sqrt(squares / sum(rows.sum() for rows in held_out)) if held_out else squares * np.nan
+    paths = [list(_path(data(~rows))) for rows in held_out]
+    path = paths[0] if len(paths) == 1 else list(_path(data(place >= 0)))
+    errors = np.full((len(_STRICTNESS), values.shape[1]), np.nan)
+    for stage, whole in enumerate(path if held_out else ()):
+        unseen = [_residuals(fold[stage], data(rows)) for fold, rows in zip(paths, held_out, strict=True)]
+        errors[stage] = np.sqrt(np.mean(np.concatenate(unseen) ** 2, axis=0))
+        if control is None:
+            # Beyond the last rows nothing can be held out, but there the folds' fits part ways.
+            errors[stage] = np.maximum(
+                errors[stage], np.sqrt(np.mean([_distance(fold[stage], whole) ** 2 for fold in paths], axis=0))
+            )
     best = int(np.argmin(np.sum((np.nan_to_num(errors) * _importance(values)) ** 2, axis=1)))
-    if len(held_out) != 1:
-        path = list(_path(data(place >= 0)))
 
     chosen = path[best]
     target = values if control is None else values - chosen.slope * control
@@ -80,6 +89,11 @@ def _path(data: Data) -> Iterator[LevelFit]:
 
 def _importance(values: Array) -> Array:
     return 1 / np.maximum(values.std(axis=0), 1e-12 * np.abs(values).max(axis=0) + 1e-100)
+
+
+def _distance(one: LevelFit, other: LevelFit) -> Array:
+    """In the L2 norm of the inputs' law."""
+    return np.linalg.norm(merge([(one.indices, one.coefficients), (other.indices, -other.coefficients)])[1], axis=0)
 
 
 def _residuals(fit: LevelFit, data: Data) -> Array:
