@@ -4,6 +4,7 @@ S_L f = Σ_ℓ Π_{L−ℓ} (f_ℓ − f_{ℓ−1})
 """
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
@@ -20,7 +21,7 @@ from polylevel.multilevel.assessment import Assessment, Part, observed_rates
 from polylevel.multilevel.bias import exhausted_levels, remaining_bias
 from polylevel.multilevel.bounds import inflation, root_mean_square
 from polylevel.multilevel.result import Result
-from polylevel.multilevel.schedules import Step
+from polylevel.multilevel.schedules import POINTS_PER_TERM, Step
 from polylevel.multilevel.tolerance import Tolerance
 from polylevel.polynomials.expansion import Expansion
 from polylevel.polynomials.index_sets import total_degree
@@ -120,10 +121,10 @@ def scheduled_steps(
     conditioned: bool,
 ) -> Iterator[Result]:
     model, single = runner.model, method == "single-level"
-    # The single-level method fits its differences with the lowest degree, only to estimate the bias.
+    # The single-level method fits its differences with degree 2, only to estimate the bias.
     differences: dict[int, _Term] = {}
     bases: dict[int, _Term] = {}
-    progress = []
+    progress, quadratic = [], math.comb(len(model.inputs) + 2, 2)
     # The points depend on the seed alone, so the stored one leads through all stored batches.
     seed, stored = resume()
     rng, stored_stage = np.random.default_rng(seed), max((batch.role["stage"] for batch in stored), default=-1)
@@ -137,12 +138,14 @@ def scheduled_steps(
             differences.setdefault(L, _Term(runner, L, True, measure, rng))
         plan = list(zip([base, *differences.values()], steps, strict=False))
         probe = (
-            [(differences[L], Step(L, 0, 1, _MIN_CHECKS))] if single and L == stage > 0 and model.is_hierarchy else []
+            [(differences[L], Step(L, 2, quadratic, POINTS_PER_TERM * quadratic))]
+            if single and L == stage > 0 and model.is_hierarchy
+            else []
         )
         if stage > stored_stage:
             runner.require(sum(term.missing_work(step) for term, step in plan + probe))
         for term, step in plan + probe:
-            term.refit(stage, step, conditioned and step.degree > 0)
+            term.refit(stage, step, conditioned and not (single and term.is_difference))
 
         norms, bias = _bias(runner, base, list(differences.values()), rates)
         assessment = Assessment([term.part() for term, _ in plan], bias, tolerance)
