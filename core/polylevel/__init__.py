@@ -7,11 +7,11 @@ from polylevel.cubature.result import Cubature
 from polylevel.cubature.surrogate import KernelSurrogate, kernel_surrogate
 from polylevel.least_squares.fit import Fit, fit, gram_matrix
 from polylevel.least_squares.stability import failure_probability, kappa, stability_constant, theorem_sample_size
+from polylevel.models.evaluate import evaluate
 from polylevel.models.model import Model
 from polylevel.models.rates import Rates
 from polylevel.models.reference import Reference
 from polylevel.models.remote import umbridge_model
-from polylevel.models.runner import evaluate
 from polylevel.models.simulator import ModelError
 from polylevel.models.store import StoreError
 from polylevel.multilevel.approximate import approximate, approximate_steps

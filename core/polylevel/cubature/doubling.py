@@ -11,17 +11,18 @@ from functools import partial
 import numpy as np
 
 from polylevel._types import Array
+from polylevel.cubature.differences import allow_for_the_unseen, blurred_level, estimate_bias, lacks_levels
 from polylevel.cubature.result import Cubature, CubatureLevel
 from polylevel.cubature.rule import Options, Rule
 from polylevel.models.budget import Halt
 from polylevel.models.runner import Runner
-from polylevel.multilevel.bias import NOISE_FLOOR, exhausted_levels, hopeless_levels, lacks_differences, remaining_bias
+from polylevel.multilevel.bias import NOISE_FLOOR, exhausted_levels, hopeless_levels
 from polylevel.multilevel.tolerance import Tolerance
 
 #: The first points of the coarsest level, of a finer fidelity of a list, and of a finer level of a hierarchy.
 BASE_POINTS, _FIDELITY_POINTS, _PILOT_POINTS = 256, 32, 16
 #: Values that are all equal, or vary at a few points only, are not believed before there are this many.
-SCEPTICAL_POINTS, _SCEPTICAL_DIFFERENCES = 2**16, 2**14
+SCEPTICAL_POINTS = 2**16
 #: Sobol' points keep a byte for each coordinate, and every design eight for each value.
 _MAX_BYTES = 2**30
 
@@ -49,10 +50,10 @@ class Doubling:
                 self._double(level)
         while True:
             rules, goal = self._rules, self._goal()
-            bias, norms = self._bias()
+            bias, norms = estimate_bias(rules, self._model)
             statistical = np.hypot.reduce([rule.half_width for rule in rules])
             doubtful, young = self._is_doubtful(), rules[0].n < self._base_points
-            shallow = self._lacks_levels()
+            shallow = lacks_levels(rules, self._model)
             half_width = statistical + bias + (np.inf if doubtful else 0)
             yield self._result(
                 half_width, goal, bias, converged=not (shallow or young) and bool((half_width <= goal).all())
@@ -64,29 +65,13 @@ class Doubling:
             elif (
                 not shallow
                 and bias[output] > goal[output] / 2
-                and (blurred := self._blurred_level(output, goal[output]))
+                and (blurred := blurred_level(rules, output, goal[output], self._max_n))
             ):
                 self._double(blurred)
             elif shallow or self._deepens(norms[:, output], bias[output], statistical[output], goal[output]):
                 self._add_level()
             else:
                 self._double(self._best_level(output, goal[output] - bias[output]))
-
-    def _lacks_levels(self) -> bool:
-        top, L = self._rules[-1], len(self._rules) - 1
-        step = np.abs(top.estimate) * (np.abs(top.estimate) > top.half_width)
-        size = np.abs(sum(rule.estimate for rule in self._rules))
-        return self._model.max_level > L and lacks_differences(step, size, L)
-
-    def _blurred_level(self, output: int, goal: float) -> int | None:
-        """One of the finest two levels, if more points there would sharpen the bias for less than a new level costs."""
-        for level in range(len(self._rules) - 2, len(self._rules)):
-            rule = self._rules[level]
-            is_blank = rule.is_constant[output] and rule.half_width[output] > goal / 2
-            is_vague = 0.1 < rule.half_width[output] / max(abs(rule.estimate[output]), 1e-300) < 3
-            if level > 0 and 2 * rule.n <= min(self._max_n, _SCEPTICAL_DIFFERENCES if is_blank else 128 * is_vague):
-                return level
-        return None
 
     def _deepens(self, norms: Array, bias: float, statistical: float, goal: float) -> bool:
         """Whether the bias calls for another level, and there is one. Halts where one is needed but cannot help."""
@@ -130,24 +115,6 @@ class Doubling:
         base = self._rules[0]
         return bool((base.is_constant | base.rests_on_few).any()) and base.n < SCEPTICAL_POINTS
 
-    def _allow_for_the_unseen(self, level: int) -> None:
-        """Widen the interval of a difference whose values are equal, or vary at a few points only."""
-        rule = self._rules[level]
-        if rule.n >= _SCEPTICAL_DIFFERENCES or not (rule.is_constant | rule.rests_on_few).any():
-            return
-        # In a hierarchy, a constant other than zero is a plausible error, unless the points alias with the mesh.
-        is_offset = rule.is_constant & (np.abs(rule.estimate) > rule.spread) & self._model.is_hierarchy
-        if is_offset.any():
-            rule.half_width = np.maximum(
-                rule.half_width, is_offset * rule.probe(np.random.default_rng([self._seed, level, 1]))
-            )
-        # Otherwise there may be a region of probability 4.6/n that holds as much as the levels below have shown.
-        size = rule.spread * ~rule.is_constant
-        for below in self._rules[level - 1 :: -1]:
-            size = np.where(size > 0, size, below.spread * ~below.is_constant)
-        suspect = (rule.is_constant | rule.rests_on_few) & ~is_offset
-        rule.half_width = np.maximum(rule.half_width, suspect * size * 4.6 / rule.n)
-
     def _add_level(self) -> None:
         level = len(self._rules)
         n = BASE_POINTS if level == 0 else _PILOT_POINTS if self._model.is_hierarchy else _FIDELITY_POINTS
@@ -182,7 +149,7 @@ class Doubling:
         goal = self._goal() if 2 * n <= self._max_n and rule.posteriors else np.inf
         rule.assess(goal, NOISE_FLOOR * self._rules[0].norm if level else 0.0)
         if level:
-            self._allow_for_the_unseen(level)
+            allow_for_the_unseen(self._rules, level, self._model, np.random.default_rng([self._seed, level, 1]))
 
     def _difference(self, level: int, probabilities: Array, n: int) -> Array:
         y, levels = self._model.inputs.quantile(probabilities), range(max(level - 1, 0), level + 1)
@@ -199,29 +166,6 @@ class Doubling:
 
     def _goal(self) -> Array:
         return self._tolerance.goal(np.abs(sum(rule.estimate for rule in self._rules)), self._rules[0].norm)
-
-    def _bias(self) -> tuple[Array, Array]:
-        """The bias of each output, and the L2 norms of the differences."""
-        scale, differences = self._rules[0].norm, self._rules[1:]
-        shape = (len(differences), len(scale))
-        norms = np.reshape([rule.norm for rule in differences], shape)
-        if not self._model.is_hierarchy:
-            return np.zeros_like(scale), norms
-        means = np.reshape([rule.estimate for rule in differences], shape)
-        widths = np.reshape([rule.half_width for rule in differences], shape)
-        declared = 2**-self._model.rates.beta_w if self._model.rates else 0.0
-        bias = np.empty_like(scale)
-        for q, (mean, width, norm) in enumerate(zip(means.T, widths.T, norms.T, strict=True)):
-            # The means tell the bias of the mean where their signs are known; the L2 norms bound it in any case.
-            is_known = len(mean) > 0 and bool((np.abs(mean) > width)[-3:].all())
-            one_signed = not is_known or abs(np.sign(mean[-3:]).sum()) == len(mean[-3:])
-            sizes = np.abs(mean) if is_known else norm
-            margin = 1 + width[-1] / max(sizes[-1], width[-1], 1e-300) if len(mean) else 1
-            # The last ratio is only as sure as its two means, whose standard errors are under a third of their widths.
-            ratio = (sizes[-1] + width[-1] / 3) / (sizes[-2] - width[-2] / 3) if is_known and len(mean) > 1 else 0
-            is_finest = len(mean) == self._model.max_level
-            bias[q] = margin * remaining_bias(sizes, scale[q], max(declared, ratio), one_signed, is_finest)[0]
-        return bias, norms
 
     def _result(self, half_width: Array, goal: Array, bias: Array, converged: bool) -> Cubature:
         runner, shaped = self._runner, self._runner.shaped

@@ -13,7 +13,7 @@ from polylevel.cubature.designs import Lattice, power_of_two
 from polylevel.cubature.integrate import integrand_model
 from polylevel.cubature.kernels import bernoulli, less_one
 from polylevel.cubature.posterior import Posterior, fit_kernel
-from polylevel.models.runner import evaluate
+from polylevel.models.evaluate import evaluate
 from polylevel.polynomials.inputs import Inputs, InputsLike
 from polylevel.polynomials.space import row_blocks
 

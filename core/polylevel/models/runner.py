@@ -6,7 +6,6 @@ from os import PathLike
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from polylevel._types import Array, IntArray, PerOutput
 from polylevel.models.budget import Budget
@@ -214,26 +213,3 @@ def _in_order(parts: list[tuple[IntArray, Array]]) -> Array:
         return parts[0][1]
     rows, values = (np.concatenate(column) for column in zip(*parts, strict=True))
     return values[np.argsort(rows, kind="stable")]
-
-
-def evaluate(
-    model: Model,
-    y: ArrayLike,
-    level: int | None = None,
-    *,
-    executor: Any = None,
-    store: str | PathLike[str] | None = None,
-    store_check: bool = True,
-) -> Array:
-    """`model(y, level)` on an executor, through a store, or both: for points of your own, such as `sample`'s."""
-    runner = Runner(model, executor=executor, store=store, store_check=store_check)
-    points, level = model.inputs.points(y), model.level_or_last(level)
-    if store is not None and len(np.unique(points, axis=0)) < len(points):
-        raise ValueError(
-            "A store keeps one value for each point, and these points repeat. Pass each once, or no store."
-        )
-    try:
-        runner.resume("given points", np.random.default_rng(0))
-        return runner.shaped(runner.run(points, [level], {})[level]) if len(points) else np.empty(0)
-    finally:
-        runner.close()
