@@ -252,3 +252,9 @@ def test_a_hopeless_output_is_named_and_does_not_hold_back_the_rest():
     )
     assert not result.converged and "output 1" in result.message
     assert result.error[0] <= result.tolerance[0]
+
+
+def test_an_error_that_hides_in_a_corner_is_found():
+    for seed in (203, 204, 205):
+        result, ratio = cases()["corner peak"].run(1e-3, seed)
+        assert result.converged and ratio <= 1

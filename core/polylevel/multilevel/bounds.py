@@ -22,16 +22,20 @@ def root_mean_square(values: Array, weights: Array) -> Array:
     return np.sqrt(weights @ values**2 / len(weights))
 
 
+def scatter(residuals: Array, weights: Array) -> Array:
+    """The variance of the weighted squares over their squared mean: about 1/p if the error sits on probability p."""
+    squares = weights[:, None] * residuals**2
+    mean = squares.mean(axis=0)
+    return np.var(squares / np.where(mean > 0, mean, 1), axis=0)
+
+
 def inflation(residuals: Array, weights: Array, count: float) -> Array:
     """The factor that turns a root mean square from `count` independent points into an upper bound.
 
     The mean square is treated as a scaled χ² variable. Its degrees of freedom are fewer than normal residuals give,
     and fewer still where the squares at hand scatter more, as they do when the error sits in a small region.
     """
-    squares = weights[:, None] * residuals**2
-    mean = squares.mean(axis=0)
-    scatter = _SCATTER_MARGIN * np.var(squares / np.where(mean > 0, mean, 1), axis=0)
-    freedom = np.maximum(2 * count / np.maximum(scatter, _LEAST_SCATTER), 1)
+    freedom = np.maximum(2 * count / np.maximum(_SCATTER_MARGIN * scatter(residuals, weights), _LEAST_SCATTER), 1)
     return np.sqrt(freedom / chdtri(freedom, _CONFIDENCE))
 
 

@@ -24,6 +24,8 @@ FIRST_POINTS, PILOT_POINTS = 16, 5
 _ROUND_BATCH = 8
 #: Of a batch, at least this many points, and at least half, are independent draws that can judge the fit.
 _LEAST_INDEPENDENT = 12
+#: A fit with many terms sends this many of a batch's points to where its error is likely to hide.
+_SCOUTS, _SCOUTED_TERMS = 2, 50
 #: The arithmetic operations that a second, or one run on the coarsest level, is taken to be worth.
 _OPERATIONS_PER_SECOND, _OPERATIONS_PER_RUN = 2e10, 2e6
 
@@ -107,27 +109,31 @@ class Ladder:
 
     def refine(self, rung: Rung, size: int, importance: Array | None) -> None:
         """Add `size` points. Given the outputs' `importance`, first choose the terms anew from the runs so far."""
-        position, chosen = self.rungs.index(rung), 0
+        position, chosen = self.rungs.index(rung), [np.empty((0, len(self.model.inputs)))]
         if importance is not None:
             # Every output that misses its goal gets an equal say, so that a hopeless one cannot drown the rest.
             importance = importance / np.maximum(importance * rung.estimate, 1)
             hints = self.rungs[position - 1].leading_terms(importance) if position else rung.fit.indices[:0]
             has_new_terms = rung.reselect(importance, hints, self.runner.checkpoint)
-            chosen, K = max(min(size // 2, size - _LEAST_INDEPENDENT), 0), len(rung.fit.indices)
-            worth_choosing = self.cost_of_operations(40 * K * (K + 2 * chosen)) < self.point_cost(rung.levels)
-            chosen *= has_new_terms and worth_choosing
-        self._extend(rung, size, importance is not None, chosen)
+            spare, K = min(size // 2, size - _LEAST_INDEPENDENT), len(rung.fit.indices)
+            if has_new_terms and K >= _SCOUTED_TERMS and spare >= _SCOUTS:
+                chosen.append(rung.scouts(_SCOUTS, importance, self._rng))
+                spare -= _SCOUTS
+            worth_choosing = self.cost_of_operations(40 * K * (K + 2 * spare)) < self.point_cost(rung.levels)
+            if has_new_terms and worth_choosing and spare > 0:
+                chosen.append(rung.chosen_points(rung.proposal(spare), self._rng))
+        self._extend(rung, size, importance is not None, np.concatenate(chosen))
 
-    def _extend(self, rung: Rung, size: int, reselected: bool, chosen: int = 0) -> None:
-        """Run a batch on the rung's level and all below it, each of which keeps it. The first `chosen` are greedy."""
+    def _extend(self, rung: Rung, size: int, reselected: bool, picked: Array | None = None) -> None:
+        """Run a batch on the rung's level and all below it, each of which keeps it. It starts with `picked`."""
         inputs = self.model.inputs
         if self._stored:
             stored = self._stored.popleft()
             y, chosen, mixture = stored.y, stored.role["chosen"], Mixture.from_description(inputs, stored.density)
         else:
-            mixture = rung.proposal(size)
-            greedy = [rung.chosen_points(rung.proposal(chosen), self._rng)] if chosen else []
-            y = inputs.physical(np.concatenate([*greedy, mixture.draw(self._rng, size - chosen, stratified=True)]))
+            mixture, first = rung.proposal(size), [] if picked is None else [picked]
+            chosen = sum(map(len, first))
+            y = inputs.physical(np.concatenate([*first, mixture.draw(self._rng, size - chosen, stratified=True)]))
         values = self.runner.run(y, rung.levels, {"chosen": chosen, "reselected": reselected}, mixture.described)
 
         z = inputs.standardise(y)

@@ -34,7 +34,7 @@ class Move:
 class Planner:
     def __init__(self, ladder: Ladder, limit: Limit, state: Assessment, obstacles: Obstacles) -> None:
         self._ladder, self._limit, self._state, self._obstacles = ladder, limit, state, obstacles
-        self._owed = points_owed(ladder, limit)
+        self._owed = points_owed(ladder, limit, is_close=bool((state.parts[0].error > state.goal / 3).any()))
 
     @property
     def is_checked(self) -> bool:
@@ -47,7 +47,12 @@ class Planner:
             # Finer levels first: their points serve the coarser ones too.
             return [self._new_level(0)] if lacks_levels(ladder) else [*map(self._check, reversed(self._owed))]
         # The verdict on a further level, the dearest step of all, hangs on the finest one's points.
-        is_urgent = ladder.model.is_hierarchy and ladder.top in self._owed and not self._limit.is_predictable
+        is_urgent = (
+            len(ladder.rungs) > 1
+            and ladder.model.is_hierarchy
+            and ladder.top in self._owed
+            and not self._limit.is_predictable
+        )
         # Serve the output that is furthest from its goal, of those that can still be helped.
         distance = self._state.error / self._state.goal
         options = (self._improvements(int(output)) for output in np.argsort(-distance) if distance[output] > 1)

@@ -20,6 +20,8 @@ from polylevel.sampling.mixture import Mixture
 
 #: Greedy points are picked from this many times as many draws.
 _POOL = 8
+#: Scouts are picked from this many draws for each point so far.
+_SCOUTING_POOL = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,7 @@ class Batch:
     z: Array
     mixture: Mixture
     values: dict[int, Array]
-    #: False for greedily chosen points, which cannot estimate an error.
+    #: False for points that were picked, not drawn, which cannot estimate an error.
     independent: bool
 
 
@@ -142,6 +144,17 @@ class Rung:
         roots = np.sqrt((self.mixture + proposal).weights(pool) / len(self.fit.data.z))
         rows = products_of(self.inputs, self._indices).matrix(pool) * roots[:, None]
         return pool[choose_rows(self.fit.basis.inverse, rows, proposal.size)]
+
+    def scouts(self, count: int, importance: Array, rng: np.random.Generator) -> Array:
+        """Points where the smallest terms pile up. The omitted terms do so there too, in a region, such as the corner
+        of a peak, that may be too small for independent points to hit."""
+        coefficients = self.fit.coefficients * importance
+        output = int(np.argmax(self.estimate * importance))
+        smallest = np.argsort(np.abs(coefficients[:, output]), kind="stable")[: len(coefficients) // 2]
+        proposal = self.proposal(min(_SCOUTING_POOL * self.size, 2_000_000 // max(len(self.inputs), 50)))
+        pool = proposal.draw(rng)
+        pile = products_of(self.inputs, self._indices[smallest]).combine(pool, coefficients[smallest, output])
+        return pool[np.argsort(-(pile**2) * proposal.weights(pool), kind="stable")[:count]]
 
     def leading_terms(self, importance: Array) -> IntArray:
         return self.fit.indices[np.argsort(-np.linalg.norm(self.fit.coefficients * importance, axis=1), kind="stable")]
