@@ -109,7 +109,8 @@ class Ladder:
 
     def refine(self, rung: Rung, size: int, importance: Array | None) -> None:
         """Add `size` points. Given the outputs' `importance`, first choose the terms anew from the runs so far."""
-        position, chosen = self.rungs.index(rung), [np.empty((0, len(self.model.inputs)))]
+        position = self.rungs.index(rung)
+        chosen: list[Array] = [np.empty((0, len(self.model.inputs)))]
         if importance is not None:
             # Every output that misses its goal gets an equal say, so that a hopeless one cannot drown the rest.
             importance = importance / np.maximum(importance * rung.estimate, 1)
