@@ -4,7 +4,7 @@ The control is the difference one level down. Neighbouring differences tend to h
 coarser one is known from many more runs, so only what it leaves over needs fitting with the costly runs.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -16,9 +16,9 @@ from polylevel.multilevel.bounds import ROUND_OFF
 from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.products import products_of
 
-MAX_TERMS = 3000
-#: The most entries that a level's design matrix may have (240 MB).
-MAX_DESIGN = 30_000_000
+MAX_TERMS = 2500
+#: The most entries that a level's design matrix may have (176 MB); choosing terms holds several at once.
+MAX_DESIGN = 22_000_000
 #: At most this many terms a point.
 _DENSITY = 0.5
 _ROUNDS = 5
@@ -75,6 +75,13 @@ class LevelFit:
         """Each point's residual when it is left out of the fit, but not out of the choice of terms."""
         slack = np.maximum(1 - self.basis.leverages[:, None] - self._control_leverages, 1e-3)
         return self.residuals / slack / np.maximum(self.data.roots, 1e-150)[:, None]
+
+    def release_columns(self) -> None:
+        """Give up the design matrix, which is most of a fit's memory and quick to form again."""
+        self.basis = replace(self.basis, columns=np.empty((len(self.indices), 0)))
+
+    def with_columns(self) -> "LevelFit":
+        return LevelFit(self.data, replace(self.basis, columns=self.data.columns(self.indices)))
 
     def _project(self, values: Array) -> tuple[Array, Array]:
         # Taking a value out first keeps a large mean's round-off out of the other coefficients.

@@ -106,6 +106,7 @@ class Rung:
         """Fit all points, and judge the fit by those that had no say in the choice of its terms."""
         self.fit = LevelFit.of(self.data(), self._indices)
         data, residuals = self.fit.data, self.fit.leave_one_out
+        self.fit.release_columns()
         is_fresh = [batch.independent and number >= self._first_fresh for number, batch in enumerate(self.batches)]
         fresh = np.repeat(is_fresh, [len(batch.z) for batch in self.batches])
         checked = root_mean_square(residuals[fresh], self._fresh_mixture.weights(data.z[fresh]))
@@ -118,7 +119,8 @@ class Rung:
 
     def reselect(self, importance: Array, hints: IntArray, checkpoint: Checkpoint) -> bool:
         """Choose the terms anew from the points of the last fit, and say whether they changed."""
-        chosen, runners_up = reselect(self.fit, importance, hints, checkpoint)
+        chosen, runners_up = reselect(self.fit.with_columns(), importance, hints, checkpoint)
+        chosen.release_columns()
         if len(runners_up):
             self._margin = runners_up[: max(len(chosen.indices), 2 * len(self.inputs))]
         if np.array_equal(chosen.indices, self._indices):
