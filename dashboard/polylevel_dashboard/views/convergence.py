@@ -115,5 +115,7 @@ def _hint(progress: Progress) -> str:
     if settings.d == 3 and settings.r > 2:
         return "Compare with r = 2: in 3-D the elements stay at degree 2, as the cube's edges cap the rate anyway."
     if settings.d == 2 and settings.r > 1:
-        return "Go below 1e-4: for r ≥ 2 the coarsest mesh is already about that good, so levels pay off only there."
+        return (
+            "Tighten the tolerance: for r ≥ 2 the coarsest mesh is already within 4e-4, so levels pay off only below."
+        )
     return "Tighten the tolerance: finer meshes are added, yet most samples stay on the coarse ones. Then raise N."
