@@ -97,7 +97,6 @@ class Runner(Budget):
                 values = self._accept(task.level, outcome.values, outcome.seconds)
                 found[task.level].append((task.rows[outcome.rows], values))
                 if self._store:
-                    self._store.fact("output shape", self.output_shape)
                     self._store.add_runs(
                         task.level, repeat, task.y[outcome.rows], values, outcome.seconds / len(values)
                     )
@@ -154,6 +153,8 @@ class Runner(Budget):
         subject = self.model.simulator.subject(level)
         if self.output_shape is None:
             self.output_shape = values.shape[1:]
+            if self._store:
+                self._store.fact("output shape", self.output_shape)
         if values.shape[1:] != self.output_shape:
             raise ModelError(
                 f"{subject} returned values of shape {values.shape[1:]} a point, but earlier {self.output_shape}. "
