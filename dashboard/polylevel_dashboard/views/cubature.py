@@ -22,7 +22,7 @@ _WIDTH = (
     r"\quad\text{(99\%, before calibration)}"
 )
 _DESIGNS = {"random": "Independent", "lattice": "Lattice", "sobol": "Sobol'"}
-_SHOWN_POINTS = 128
+_SHOWN_POINTS, _BAND_FROM = 128, 256
 
 
 class CubatureView(View):
@@ -145,8 +145,10 @@ class CubatureView(View):
         self._truth.update(visible=is_known, location=means.truth if is_known else 0)
         self._band_legend["True mean"].visible = is_known
         if trace:
-            centre, reach = means.truth if is_known else estimate[-1], 1.5 * width[len(width) // 16]
-            self._band.x_range.update(start=n[0], end=max(n[-1], 4 * n[0]))
+            # The first few points give so wide a band that its scale would flatten all the rest.
+            first = max(min(int(np.searchsorted(n, _BAND_FROM)), len(n) - 1), len(n) // 16)
+            centre, reach = means.truth if is_known else estimate[-1], 1.5 * width[first]
+            self._band.x_range.update(start=n[first], end=max(n[-1], 4 * n[first]))
             self._band.y_range.update(start=centre - reach, end=centre + reach)
 
     def _draw_errors(self, means: Means) -> None:
