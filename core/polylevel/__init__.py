@@ -7,6 +7,7 @@ from polylevel.cubature.result import Cubature
 from polylevel.cubature.surrogate import KernelSurrogate, kernel_surrogate
 from polylevel.least_squares.fit import Fit, fit, gram_matrix
 from polylevel.least_squares.stability import failure_probability, kappa, stability_constant, theorem_sample_size
+from polylevel.least_squares.trials import StabilityCurve, stability_curve
 from polylevel.models.evaluate import evaluate
 from polylevel.models.model import Model
 from polylevel.models.rates import Rates
@@ -16,6 +17,10 @@ from polylevel.models.simulator import ModelError
 from polylevel.models.store import StoreError
 from polylevel.multilevel.approximate import approximate, approximate_steps
 from polylevel.multilevel.complexity import Complexity, complexity
+from polylevel.multilevel.planning.pilot import pilot
+from polylevel.multilevel.planning.plan import Plan
+from polylevel.multilevel.planning.prediction import Pilot, Prediction
+from polylevel.multilevel.planning.run import run_plan
 from polylevel.multilevel.result import Level, Result
 from polylevel.multilevel.schedules import schedule
 from polylevel.polynomials.expansion import Expansion, load
@@ -36,10 +41,14 @@ __all__ = [
     "Level",
     "Model",
     "ModelError",
+    "Pilot",
+    "Plan",
+    "Prediction",
     "Rates",
     "Reference",
     "Result",
     "Space",
+    "StabilityCurve",
     "StoreError",
     "Table",
     "anisotropic",
@@ -62,11 +71,14 @@ __all__ = [
     "kappa",
     "kernel_surrogate",
     "load",
+    "pilot",
     "problems",
     "read_table",
+    "run_plan",
     "sample",
     "schedule",
     "stability_constant",
+    "stability_curve",
     "tensor",
     "theorem_sample_size",
     "total_degree",

@@ -20,6 +20,11 @@ def keep_going() -> None:
     """The checkpoint of a computation that nothing interrupts."""
 
 
+def seed_from(rng: Seed) -> int:
+    """The one number that a method takes from `rng`; all its draws follow from that."""
+    return int(np.random.default_rng(rng).integers(2**63))
+
+
 def unmasked(values: Any) -> np.ndarray:
     """`values` as an array, with NaN for masked entries, so that they count as failures and not as data."""
     return np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)

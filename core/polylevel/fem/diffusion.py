@@ -149,9 +149,14 @@ class Diffusion:
             raise ValueError(f"Each point x needs {self.d} coordinates within {self.domain}.")
 
         def row_products(left: sparse.csr_array, right: sparse.csr_array) -> sparse.csr_array:
-            return sparse.kron(left, np.ones((1, right.shape[1]))) * sparse.kron(np.ones((1, left.shape[1])), right)
+            row = np.repeat(np.arange(len(unit)), np.diff(left.indptr))
+            partners = right[row].tocoo()
+            entry = partners.row
+            position = row[entry], left.indices[entry].astype(np.int64) * right.shape[1] + partners.col
+            shape = len(unit), left.shape[1] * right.shape[1]
+            return sparse.csr_array((left.data[entry] * partners.data, position), shape=shape)
 
-        return sparse.csr_array(reduce(row_products, [grid.axis.probe(column) for column in unit.T]))
+        return reduce(row_products, [grid.axis.probe(column) for column in unit.T])
 
 
 @lru_cache(maxsize=2)

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -71,7 +71,7 @@ class Model:
         cost: Cost = None,
         max_level: int | None = None,
         **options: Any,
-    ) -> "Model":
+    ) -> Self:
         """`function(y, level)` for levels 0, 1, ..., `max_level`, whose target is their limit.
 
         `max_level` defaults to the length of a list of costs, or else to 20. `options` are those of `Model`.

@@ -7,7 +7,7 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from polylevel._types import Array, IntArray, PerOutput
+from polylevel._types import Array, IntArray, PerOutput, seed_from
 from polylevel.models.budget import Budget
 from polylevel.models.dispatch import Task, as_executor, run_here, run_on
 from polylevel.models.model import Model
@@ -61,7 +61,7 @@ class Runner(Budget):
 
         The seed is drawn from `rng`, unless the store has one: that one leads to the points already paid for.
         """
-        seed, self._plan = int(rng.integers(2**63)), plan
+        seed, self._plan = seed_from(rng), plan
         if self._path is None:
             return seed, []
         self._store = RunStore(self._path, self.model.inputs)

@@ -11,13 +11,12 @@ from polylevel.models.model import Model
 from polylevel.models.rates import RatesLike, as_rates
 from polylevel.models.runner import Runner, RunOptions
 from polylevel.multilevel.adaptive.method import adaptive_steps
+from polylevel.multilevel.assessment import empty_result
 from polylevel.multilevel.driver import run_to_end, until_done
 from polylevel.multilevel.result import Result
 from polylevel.multilevel.scheduled import scheduled_steps
 from polylevel.multilevel.schedules import schedule
 from polylevel.multilevel.tolerance import Tolerance
-from polylevel.polynomials.expansion import Expansion
-from polylevel.polynomials.space import Space
 from polylevel.sampling.arcsine import require_bounded
 from polylevel.sampling.measures import MEASURES
 
@@ -96,12 +95,4 @@ def approximate_steps(
         steps = scheduled_steps(
             runner, tolerance, partial(runner.resume, name, generator), method, plan, given, measure, conditioned
         )
-    return until_done(steps, runner, partial(_nothing, runner, method, tolerance))
-
-
-def _nothing(runner: Runner, method: str, tolerance: Tolerance) -> Result:
-    """The result of a run that ended before its first fit. Its surrogate is NaN, so it cannot pass for one."""
-    inputs, unknown = runner.model.inputs, runner.filled(np.inf)
-    surrogate = Expansion(Space(inputs, np.eye(2, len(inputs), -1)), np.array([runner.filled(np.nan)] * 2), unknown)
-    goal = runner.filled(tolerance.absolute or np.nan)
-    return Result(surrogate, unknown, goal, False, "", method, 0, 0, unknown, unknown, runner.filled(0))
+    return until_done(steps, runner, partial(empty_result, runner, method, tolerance))

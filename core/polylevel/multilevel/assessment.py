@@ -13,6 +13,7 @@ from polylevel.multilevel.result import Level, Result
 from polylevel.multilevel.tolerance import Tolerance
 from polylevel.polynomials.expansion import Expansion, add
 from polylevel.polynomials.families import TAIL_PROBABILITY
+from polylevel.polynomials.space import Space
 from polylevel.polynomials.tails import Tail, assess_tails
 
 #: A cut tail that moves a moment by less than this much of the standard deviation only widens the intervals.
@@ -107,6 +108,14 @@ class Assessment:
 
     def _tail_error(self, tail: Tail) -> Array:
         return np.maximum(tail.error, tail.shift * (tail.shift > _NEGLIGIBLE_SHIFT * self.total.std))
+
+
+def empty_result(runner: Runner, method: str, tolerance: Tolerance) -> Result:
+    """The result of a run that ended before its first fit. Its surrogate is NaN, so it cannot pass for one."""
+    inputs, unknown = runner.model.inputs, runner.filled(np.inf)
+    surrogate = Expansion(Space(inputs, np.eye(2, len(inputs), -1)), np.array([runner.filled(np.nan)] * 2), unknown)
+    goal = runner.filled(tolerance.absolute or np.nan)
+    return Result(surrogate, unknown, goal, False, "", method, 0, 0, unknown, unknown, runner.filled(0))
 
 
 def observed_rates(runner: Runner, norms: Array, progress: Sequence[tuple[int, int, float]]) -> dict[str, float]:

@@ -7,9 +7,12 @@ from polylevel._types import one_of, positive_number, whole_number
 from polylevel.least_squares.stability import theorem_sample_size
 from polylevel.models.rates import RatesLike, as_rates
 from polylevel.multilevel.complexity import complexity
+from polylevel.polynomials.inputs import Inputs
 
 SAMPLE_RULES = ("practical", "theorem")
 POINTS_PER_TERM = 4
+MAX_TERMS = 25_000
+MAX_POINTS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,15 @@ class Step:
     def refinement(self) -> int:
         """n_ℓ/n_0."""
         return int(2**self.level)
+
+    def excess(self, inputs: Inputs) -> str | None:
+        """What this step needs past the limits on size, if anything."""
+        highest, points = int(inputs.max_degrees.min()), MAX_POINTS * 4 // max(len(inputs), 4)
+        if self.terms > MAX_TERMS:
+            return f"{self.terms:,} terms (degree {self.degree}), past the limit of {MAX_TERMS:,}"
+        if self.degree > highest:
+            return f"degree {self.degree:,}, past the limit of {highest:,}"
+        return f"{self.samples:,} points, past the limit of {points:,}" if self.samples > points else None
 
 
 def schedule(

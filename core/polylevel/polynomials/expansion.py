@@ -121,19 +121,29 @@ class Expansion:
         """Lower and upper ends for any Sobol indices of this surrogate: `s.sobol_interval(s.sobol_total)`."""
         return sensitivity.share_interval(np.asarray(indices), self.std, self._bound)
 
+    def output_samples(self, samples: int = 2**17, *, rng: Seed = 0) -> Array:
+        """The values at scrambled Sobol' points of the inputs' law. `samples` is rounded up to a power of 2."""
+        from scipy.stats import qmc
+
+        count = 1 << (whole_number("samples", samples, 2, 2**26) - 1).bit_length()
+        engine, step = qmc.Sobol(len(self.inputs), rng=rng), min(count, 2**14)
+        return np.concatenate(
+            [self(self.inputs.quantile(engine.random(step), tabulated=True)) for _ in range(count // step)]
+        )
+
     def quantile(self, probability: ArrayLike, *, samples: int = 2**17, rng: Seed = 0) -> PerOutput:
-        """The output's quantiles, from scrambled Sobol' samples of the surrogate."""
+        """The output's quantiles, from `output_samples`."""
         wanted = np.asarray(probability, dtype=float)
         if not ((wanted >= 0) & (wanted <= 1)).all():
             raise ValueError(f"Probabilities lie between 0 and 1, not {probability!r}. Write 95% as 0.95.")
-        return np.quantile(self._output_samples(samples, rng), wanted, axis=0)
+        return np.quantile(self.output_samples(samples, rng=rng), wanted, axis=0)
 
     def exceedance(self, threshold: ArrayLike, *, samples: int = 2**17, rng: Seed = 0) -> PerOutput:
         """P(output > threshold), from the same samples. It resolves nothing below about 10/samples."""
         levels = np.asarray(threshold, dtype=float)
         if np.isnan(levels).any():
             raise ValueError("The threshold is NaN. Give a number in the output's units.")
-        values = self._output_samples(samples, rng)
+        values = self.output_samples(samples, rng=rng)
         shares = np.array([(values > level).mean(axis=0) for level in levels.ravel()])
         return shares.reshape(levels.shape + values.shape[1:])[()]
 
@@ -197,15 +207,6 @@ class Expansion:
 
     def _shares(self, membership: np.ndarray) -> Array:
         return sensitivity.variance_shares(self.coefficients, self._varies, membership)
-
-    def _output_samples(self, samples: int, rng: Seed) -> Array:
-        from scipy.stats import qmc
-
-        count = 1 << (whole_number("samples", samples, 2, 2**26) - 1).bit_length()
-        engine, step = qmc.Sobol(len(self.inputs), rng=rng), min(count, 2**14)
-        return np.concatenate(
-            [self(self.inputs.quantile(engine.random(step), tabulated=True)) for _ in range(count // step)]
-        )
 
 
 def _apply(products: Products, z: Array, coefficients: Array) -> Array:

@@ -1,21 +1,18 @@
 """The cookies benchmark of the UM-Bridge project: an oven with eight cookies of uncertain conductivity."""
 
-from functools import partial
-
 import numpy as np
 from numpy.typing import NDArray
 
 from polylevel._types import Array, whole_number
 from polylevel.fem import Diffusion
-from polylevel.models.model import Model
 from polylevel.polynomials.inputs import Inputs
-from polylevel.problems.meshes import DoublingMeshes
+from polylevel.problems.meshes import DiffusionModel, DoublingMeshes
 
 _RADIUS = 0.13
 _CENTRES = [(x, y) for y in (0.2, 0.5, 0.8) for x in (0.2, 0.5, 0.8) if (x, y) != (0.5, 0.5)]
 
 
-def cookies(levels: int = 5) -> Model:
+def cookies(levels: int = 5) -> DiffusionModel:
     """f(y) = ∫_F u, where −div(a ∇u) = 100 on F = [0.4, 0.6]² and 0 elsewhere in the unit square.
 
     a is 1 + y_n in disc n and 1 outside, with y uniform on [−0.99, −0.2]^8. The fidelities are bilinear elements
@@ -23,9 +20,8 @@ def cookies(levels: int = 5) -> Model:
     follow the discs, so they converge irregularly.
     """
     problem = Diffusion(2, 1, _coefficient, _source, _in_centre, domain=(0, 1), quadrature=5, features=_disc_numbers)
-    meshes = DoublingMeshes(problem, coarsest=25)
-    fidelities = [partial(meshes, level=level) for level in range(whole_number("levels", levels, 1, 6))]
-    return Model(fidelities, Inputs.uniform(8, -0.99, -0.2), meshes.cost, labels=meshes.label)
+    meshes, finest = DoublingMeshes(problem, coarsest=25), whole_number("levels", levels, 1, 6) - 1
+    return DiffusionModel.on(meshes, Inputs.uniform(8, -0.99, -0.2), finest, is_hierarchy=False)
 
 
 def _disc_numbers(x: Array) -> NDArray[np.uint8]:

@@ -7,16 +7,15 @@ import numpy as np
 
 from polylevel._types import Array, positive_number, whole_number
 from polylevel.fem import Diffusion
-from polylevel.models.model import Model
 from polylevel.polynomials.index_sets import total_degree
 from polylevel.polynomials.inputs import Inputs
-from polylevel.problems.meshes import DoublingMeshes
+from polylevel.problems.meshes import DiffusionModel, DoublingMeshes
 
 #: The modes are kept at every quadrature point, so this many of their values (400 MB) limit the finest mesh.
 _MAX_MODE_VALUES = 50_000_000
 
 
-def log_diffusion(N: int = 20, d: int = 2, decay: float = 1.5) -> Model:
+def log_diffusion(N: int = 20, d: int = 2, decay: float = 1.5) -> DiffusionModel:
     """f(y) = ∫ u, where −div(a ∇u) = 1 on the unit cube and log a = Σ y_n n^−decay ψ_n(x), y uniform on [−1, 1]^N.
 
     The ψ_n are the products of cos(π k_j x_j), other than the constant, in order of k_1 + ... + k_d. Level ℓ has
@@ -26,9 +25,7 @@ def log_diffusion(N: int = 20, d: int = 2, decay: float = 1.5) -> Model:
     modes = partial(_modes, N=N, decay=positive_number("decay", decay))
     meshes = DoublingMeshes(Diffusion(d, 1, _coefficient, domain=(0, 1), features=modes), coarsest=4)
     affordable = int(math.log2((_MAX_MODE_VALUES / N) ** (1 / d) / (2 * meshes.coarsest)))
-    return Model.hierarchy(
-        meshes, Inputs.uniform(N), meshes.cost, min(meshes.max_level, affordable), labels=meshes.label
-    )
+    return DiffusionModel.on(meshes, Inputs.uniform(N), min(meshes.max_level, affordable))
 
 
 def _modes(x: Array, N: int, decay: float) -> Array:

@@ -1,9 +1,16 @@
-"""Turn a diffusion problem into a hierarchy of meshes that double."""
+"""Turn a diffusion problem into a model whose levels are meshes that double."""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
-from polylevel._types import Array
+import numpy as np
+from numpy.typing import ArrayLike
+
+from polylevel._types import Array, whole_number
 from polylevel.fem import Diffusion
+from polylevel.models.model import Model
+from polylevel.polynomials.inputs import Inputs
 
 #: The finest level keeps to this many matrix entries, which is about 1 GB at its peak.
 _MAX_ENTRIES = 17_000_000
@@ -35,3 +42,40 @@ class DoublingMeshes:
         degree, d = self.problem.degree, self.problem.d
         finest = min(_MAX_ENTRIES ** (1 / d) / (degree * (degree + 2)), _MAX_CELLS)
         return (int(finest) // self.coarsest).bit_length() - 1
+
+
+class Fields(NamedTuple):
+    """Values on a grid whose every axis is `x`: a line for d = 1, else a plane whose rows follow x_2."""
+
+    x: Array
+    coefficient: Array
+    solution: Array
+
+
+class DiffusionModel(Model):
+    """A model that can also show the fields behind a run."""
+
+    meshes: DoublingMeshes
+
+    @classmethod
+    def on(
+        cls, meshes: DoublingMeshes, inputs: Inputs, max_level: int, is_hierarchy: bool = True, **options: Any
+    ) -> "DiffusionModel":
+        if is_hierarchy:
+            model = cls.hierarchy(meshes, inputs, meshes.cost, max_level, labels=meshes.label, **options)
+        else:
+            fidelities = [partial(meshes, level=level) for level in range(max_level + 1)]
+            model = cls(fidelities, inputs, meshes.cost, labels=meshes.label, **options)
+        model.meshes = meshes
+        return model
+
+    def fields(self, y: ArrayLike, level: int, points: int = 97) -> Fields:
+        """a(·, y) and u(·, y) for one (N,) point, at `points` places a side. In 3-D, on the middle plane of x_3."""
+        problem, point = self.meshes.problem, self.inputs.points(np.reshape(y, (1, -1)))
+        x = np.linspace(*problem.domain, whole_number("points", points, 2, 1025))
+        axes = [x, x, x.mean(keepdims=True)]
+        grid: Any = np.meshgrid(*axes[: problem.d])
+        places, shape = np.column_stack([axis.ravel() for axis in grid]), grid[0].shape[:2]
+        coefficient = problem.coefficient(problem.features(places) if problem.features else places, point)
+        solution = problem.solution(point, self.meshes.cells(self.level_or_last(level)), places)
+        return Fields(x, np.reshape(coefficient, shape), solution.reshape(shape))

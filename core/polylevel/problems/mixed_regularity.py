@@ -6,15 +6,14 @@ import numpy as np
 
 from polylevel._types import Array, positive_number, whole_number
 from polylevel.fem import Diffusion
-from polylevel.models.model import Model
 from polylevel.models.rates import Rates
 from polylevel.models.reference import Reference
 from polylevel.polynomials.inputs import Inputs
-from polylevel.problems.meshes import DoublingMeshes
+from polylevel.problems.meshes import DiffusionModel, DoublingMeshes
 from polylevel.problems.spectral import ShiftResponse, shift_response
 
 
-def mixed_regularity(N: int = 2, d: int = 2, r: int = 1, s: float = 3) -> Model:
+def mixed_regularity(N: int = 2, d: int = 2, r: int = 1, s: float = 3) -> DiffusionModel:
     """f(y) = ∫ u, where −div(a ∇u) = 1 on [−1, 1]^d, a = 1 + ‖x‖^r + ‖y‖^s and y is uniform on [−1, 1]^N.
 
     Level ℓ has 2^(ℓ+1) cells a side and costs its number of cells. The elements have degree r, but at most 2
@@ -25,13 +24,11 @@ def mixed_regularity(N: int = 2, d: int = 2, r: int = 1, s: float = 3) -> Model:
     s, inputs = positive_number("s", s), Inputs.uniform(N)
     degree, beta = min(r, 2) if d == 3 else r, min(r + 1, 6 - d)
     meshes = DoublingMeshes(Diffusion(d, degree, partial(_coefficient, s=s), features=partial(_norm_power, power=r)))
-    return Model.hierarchy(
+    return DiffusionModel.on(
         meshes,
         inputs,
-        meshes.cost,
         meshes.max_level,
         rates=Rates(alpha=s, beta_s=beta, beta_w=beta, gamma=d, sigma=N),
-        labels=meshes.label,
         reference=partial(_reference, inputs, d, r, s),
     )
 

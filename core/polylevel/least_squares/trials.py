@@ -1,0 +1,77 @@
+"""Stability as it is measured: how often ‖G − I‖ ≤ ½ holds as the number of points grows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from polylevel._types import Array, IntArray, Seed, whole_number
+from polylevel.least_squares.fit import gram_matrix
+from polylevel.polynomials.space import Space
+from polylevel.sampling.measures import sample
+
+_GROWTH = 2**0.5
+_MAX_ENTRIES = 50_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class StabilityCurve:
+    """For each number of points M, the share of the trials in which ‖G − I‖ ≤ ½."""
+
+    samples: IntArray
+    probability: Array
+
+    def needed(self, probability: float = 0.5) -> float:
+        """The M at which the share first reaches `probability`, by interpolation; NaN if it never does."""
+        if not 0 < probability <= 1:
+            raise ValueError(f"probability lies above 0 and at most at 1, not {probability!r}.")
+        for end in np.flatnonzero(self.probability >= probability)[:1]:
+            last = slice(max(end - 1, 0), end + 1)
+            return float(np.exp(np.interp(probability, self.probability[last], np.log(self.samples[last]))))
+        return np.nan
+
+
+def stability_curve(
+    space: Space,
+    measure: str = "optimal",
+    *,
+    trials: int = 40,
+    max_samples: int = 100_000,
+    until: float = 1.0,
+    should_stop: Callable[[], bool] | None = None,
+    rng: Seed = None,
+) -> StabilityCurve:
+    """Add independent points to each trial, √2 times as many at each step, starting from |Λ|.
+
+    It ends once the share `until` of the trials is stable, or at `max_samples`, or when `should_stop` says so.
+    """
+    K, generator = len(space), np.random.default_rng(rng)
+    if whole_number("trials", trials, 1) * K**2 > _MAX_ENTRIES:
+        raise ValueError(f"{trials} Gram matrices of {K:,} terms pass the limit of 400 MB. Lower either.")
+    sums, identity = np.zeros((trials, K, K)), np.eye(K)
+    sizes: list[int] = []
+    shares: list[float] = []
+    M, limit = K, whole_number("max_samples", max_samples, 1)
+    while limit >= M and max(shares, default=0) < until:
+        count = M - max(sizes, default=0)
+        # Several trials share a call of the sampler while they are small.
+        for group in np.array_split(np.arange(trials), min(trials, 1 + trials * count // 20_000)):
+            if should_stop and should_stop():
+                return StabilityCurve(np.array(sizes), np.array(shares))
+            y, w = sample(space, count * len(group), measure, rng=generator)
+            for trial, rows in zip(group, np.arange(len(y)).reshape(len(group), count), strict=True):
+                sums[trial] += count * gram_matrix(space, y[rows], w[rows])
+        sizes.append(M)
+        shares.append(float(np.mean([_is_stable(total / M - identity, identity) for total in sums])))
+        M = int(np.ceil(M * _GROWTH))
+    return StabilityCurve(np.array(sizes), np.array(shares))
+
+
+def _is_stable(deviation: Array, identity: Array) -> bool:
+    """Two Cholesky factorisations answer this in a fraction of the time that the eigenvalues take."""
+    try:
+        np.linalg.cholesky(identity / 2 + deviation)
+        np.linalg.cholesky(identity / 2 - deviation)
+    except np.linalg.LinAlgError:
+        return False
+    return True

@@ -1,0 +1,52 @@
+"""The levels and degrees that reach an error with the least work."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from polylevel.multilevel.planning.outlook import Outlook
+from polylevel.multilevel.planning.plan import checks_for
+
+OVERSAMPLING = 3
+#: What sampling typically adds to a squared error, with that many points a term from a good measure.
+_ALIASING = 0.7
+
+
+def frontier(outlook: Outlook, costs: Sequence[float], N: int, degree: int) -> list[tuple[tuple[int, int], ...]]:
+    """Plans as rows of (level, degree), cheapest first, each the best for some price on the squared error.
+
+    For one price, a row's worth depends only on its level and the one before, so the best plan is a shortest path.
+    """
+    terms = [math.comb(m + N, N) for m in range(degree + 1)]
+    runs = np.array([OVERSAMPLING * count + checks_for(count) for count in terms], dtype=float)
+    size = outlook.bias(-1)
+    prices = costs[0] / size**2 * np.logspace(0, 36, 36 * 12)[:, None]
+    # For each level: the best total of the plans that end there, and their last row's degree and predecessor.
+    totals, choices = {-1: np.zeros(len(prices))}, {}
+    for fine in range(len(costs)):
+        options = []
+        for coarse in range(-1, fine):
+            squares = (1 + _ALIASING) * outlook.best_errors(coarse, fine)[: degree + 1] ** 2
+            worth = runs * (costs[fine] + (costs[coarse] if coarse >= 0 else 0)) + prices * squares
+            options.append((totals[coarse] + worth.min(axis=1), worth.argmin(axis=1)))
+        sums, degrees = map(np.array, zip(*options, strict=True))
+        best = sums.argmin(axis=0)
+        totals[fine], choices[fine] = sums.min(axis=0), (best - 1, np.choose(best, degrees))
+    ends = np.argmin([totals[L] + prices[:, 0] * outlook.bias(L) ** 2 for L in range(len(costs))], axis=0)
+
+    plans = []
+    # Between two prices that end on different levels lie plans that keep the coarser end, with higher degrees.
+    for price, end in enumerate(ends):
+        for level in range(max(end - 1, 0), min(end + 2, len(costs))):
+            rows: list[tuple[int, int]] = []
+            while level >= 0:
+                rows.insert(0, (int(level), int(choices[level][1][price])))
+                level = choices[level][0][price]
+            plans.append(tuple(rows))
+
+    def work(rows: tuple[tuple[int, int], ...]) -> float:
+        below = [0.0, *(costs[level] for level, _ in rows)]
+        return sum(runs[m] * (costs[level] + extra) for (level, m), extra in zip(rows, below, strict=False))
+
+    return sorted(dict.fromkeys(plans), key=work)

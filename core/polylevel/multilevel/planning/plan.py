@@ -1,0 +1,118 @@
+"""A choice of levels, degrees and sample sizes."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from polylevel._types import one_of, positive_number, whole_number
+from polylevel.models.model import Model
+from polylevel.multilevel.result import Level, Result
+from polylevel.multilevel.schedules import POINTS_PER_TERM, Step
+from polylevel.sampling.arcsine import require_bounded
+from polylevel.sampling.measures import MEASURES
+
+_CHECKS = (8, 200)
+
+
+@dataclass(frozen=True, init=False)
+class Plan:
+    """Row i fits f on `levels[i]`, less f on the row before, with total degree `degrees[i]`.
+
+    `oversampling` is the number of points a term, for all rows or for each. Levels may be skipped.
+    """
+
+    levels: tuple[int, ...]
+    degrees: tuple[int, ...]
+    oversampling: tuple[float, ...]
+    measure: str
+
+    def __init__(
+        self,
+        levels: Sequence[int],
+        degrees: Sequence[int],
+        oversampling: float | Sequence[float] = POINTS_PER_TERM,
+        measure: str = "optimal",
+    ) -> None:
+        if np.ndim(levels) != 1 or np.ndim(degrees) != 1:
+            raise ValueError("levels and degrees are lists with an entry a row, such as Plan([0, 1, 2], [8, 4, 2]).")
+        factors = [oversampling] * len(levels) if np.ndim(oversampling) == 0 else np.asarray(oversampling).tolist()
+        if not 0 < len(levels) == len(degrees) == len(factors):
+            raise ValueError(
+                f"A plan needs at least one level, with a degree and an oversampling for each. This one has "
+                f"{len(levels)}, {len(degrees)} and {len(factors)}."
+            )
+        one_of("measure", measure, MEASURES)
+        vars(self).update(
+            levels=tuple(whole_number("A level", level) for level in levels),
+            degrees=tuple(whole_number("A degree", degree, 0, 10**6) for degree in degrees),
+            oversampling=tuple(positive_number("The oversampling", factor) for factor in factors),
+            measure=measure,
+        )
+
+    @classmethod
+    def from_schedule(cls, steps: Sequence[Step], measure: str = "optimal") -> "Plan":
+        """The plan of what `schedule` returns."""
+        rows = [(step.level, min(step.degree, 10**6), step.samples / step.terms) for step in steps]
+        levels, degrees, oversampling = zip(*rows, strict=True)
+        return cls(levels, degrees, oversampling, measure)
+
+    @classmethod
+    def from_result(cls, result: Result, measure: str = "optimal") -> "Plan":
+        """A run's levels, each with the least total degree that leaves out no more than that level's error.
+
+        A plan has neither the adaptive method's choice of single terms nor its extrapolation, so it does worse.
+        """
+        if not result.levels:
+            raise ValueError(f"This result has no levels to make a plan from. {result.message}")
+        factors = [round(min(max(level.samples / level.terms, 2), 8), 1) for level in result.levels]
+        return cls([level.level for level in result.levels], [*map(_needed_degree, result.levels)], factors, measure)
+
+    @property
+    def pairs(self) -> tuple[tuple[int, ...], ...]:
+        """The levels that each row runs."""
+        return (self.levels[:1], *itertools.pairwise(self.levels))
+
+    def steps(self, N: int) -> tuple[Step, ...]:
+        """Each row's numbers of terms and points, for N inputs."""
+        sizes = [min(math.comb(degree + N, N), 10**18) for degree in self.degrees]
+        return tuple(
+            Step(level, degree, terms, math.ceil(min(factor, 1e18) * terms - 1e-9))
+            for level, degree, terms, factor in zip(self.levels, self.degrees, sizes, self.oversampling, strict=True)
+        )
+
+    def check(self, model: Model) -> None:
+        """Raise a ValueError with the cause and the remedy, if this plan cannot be run on `model`."""
+        if self.levels[-1] > model.max_level:
+            raise ValueError(f"The model has no level {self.levels[-1]}. Lower L to {model.max_level} or less.")
+        for coarse, fine in itertools.pairwise(self.levels):
+            if fine <= coarse:
+                raise ValueError(f"Level {fine} follows level {coarse}. Make each row's level finer than the last.")
+        for step in self.steps(len(model.inputs)):
+            if excess := step.excess(model.inputs):
+                raise ValueError(f"Level {step.level} would need {excess}. Lower its degree or oversampling.")
+            if step.samples <= step.terms:
+                raise ValueError(
+                    f"Level {step.level} has {step.samples:,} points for {step.terms:,} terms, and least squares "
+                    "needs more points than terms. Raise its oversampling, best to 2 or more."
+                )
+        if self.measure == "arcsine":
+            require_bounded(model.inputs)
+
+
+def checks_for(terms: int) -> int:
+    """The new points on which a row's fit is judged."""
+    return min(max(terms // 2, _CHECKS[0]), _CHECKS[1])
+
+
+def row_stream(seed: int, level: int) -> np.random.Generator:
+    """Each row draws from a stream of its own, so that editing one row leaves the others' points alone."""
+    return np.random.default_rng([seed, level])
+
+
+def _needed_degree(level: Level) -> int:
+    degrees = level.correction.space.indices.sum(axis=1)
+    squares = np.square(level.correction.coefficients).reshape(len(degrees), -1)
+    return next(m for m in range(degrees.max() + 1) if (squares[degrees > m].sum(axis=0) <= level.error**2).all())

@@ -1,0 +1,173 @@
+"""What a pilot predicts for a plan, and the plan that it expects to be cheapest."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache, partial
+
+import numpy as np
+
+from polylevel._types import Array, Seed, positive_number, seed_from
+from polylevel.models.model import Model
+from polylevel.models.rates import Rates, RatesLike, as_rates
+from polylevel.multilevel.planning.aliasing import aliasing, rehearsed_degree
+from polylevel.multilevel.planning.decay import Decay
+from polylevel.multilevel.planning.optimum import OVERSAMPLING, frontier
+from polylevel.multilevel.planning.outlook import Outlook
+from polylevel.multilevel.planning.plan import Plan, checks_for
+from polylevel.multilevel.schedules import Step
+
+#: The bias of a hierarchy is summed over this many levels past its finest.
+_FURTHER_LEVELS = 40
+#: `cheapest` keeps to fits that take seconds.
+_CHEAPEST_TERMS, _CHEAPEST_DEGREE = 8000, 400
+_UNSTABLE = 100
+#: A prediction rests on a rate if this much of that rate would double it.
+_SLOWER_ALPHA, _SLOWER_BETA = 0.6, 0.85
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """An estimate of a plan's L2 error, not a bound, and its work."""
+
+    error: float
+    #: The distance from the last level to the target, and each row's own error.
+    bias: float
+    errors: tuple[float, ...]
+    #: Each row's runs, checks included, and their cost.
+    runs: tuple[int, ...]
+    works: tuple[float, ...]
+    #: Reasons to trust it less.
+    cautions: tuple[str, ...]
+
+    @property
+    def work(self) -> float:
+        return sum(self.works)
+
+
+@dataclass(frozen=True, eq=False)
+class Pilot:
+    """What `pilot` measured. Its methods run no model.
+
+    They use the measurements as far as those go, and `rates`, by default the measured ones, past them.
+    """
+
+    model: Model = field(repr=False)
+    output: int
+    rates: Rates
+    #: One run's cost on each level that was run, and the cost of the pilot.
+    costs: tuple[float, ...]
+    work: float
+    _decay: Decay = field(repr=False)
+    _differences: Sequence[Array] = field(repr=False)
+    _cosines: Array = field(repr=False)
+    _signs: Array = field(repr=False)
+
+    @property
+    def degree(self) -> int:
+        """The highest degree that was fitted."""
+        return self._decay.degree
+
+    @property
+    def std(self) -> float:
+        """The output's standard deviation, which turns a relative tolerance into an absolute one."""
+        outlook = self._outlook(self.rates, 0)
+        return float(outlook.best_errors(-1, len(outlook.shells))[0])
+
+    def bias(self, level: int, rates: RatesLike | None = None) -> float:
+        """The distance from this level to the model's target."""
+        return self._outlook(as_rates(rates or self.rates), 0).bias(self.model.level_or_last(level))
+
+    def predict(self, plan: Plan, rates: RatesLike | None = None, *, rng: Seed = 0) -> Prediction:
+        """The error and work of `run_plan` with the same `rng`. An impossible plan raises a ValueError."""
+        plan.check(self.model)
+        given = as_rates(rates or self.rates)
+        return self._predict(plan, given, self._outlook(given, max(plan.degrees)), seed_from(rng))
+
+    def cheapest(self, tol: float, rates: RatesLike | None = None, *, measure: str = "optimal", rng: Seed = 0) -> Plan:
+        """The plan of least work whose predicted error is at most `tol`, with three points a term.
+
+        A prediction is no bound, so leave a margin. If there is no such plan, a ValueError says why.
+        """
+        tol, given = positive_number("tol", tol), as_rates(rates or self.rates)
+        N, seed = len(self.model.inputs), seed_from(rng)
+        highest = min(_CHEAPEST_DEGREE, int(self.model.inputs.max_degrees.min()) - 2)
+        degree = max(m for m in range(highest + 1) if math.comb(m + N, N) <= _CHEAPEST_TERMS)
+        outlook, finest = self._outlook(given, degree), self.model.max_level
+        if outlook.bias(finest) > tol:
+            raise ValueError(
+                f"The finest level, {finest}, would leave a bias of about {outlook.bias(finest):.1e}. "
+                "Loosen the tolerance."
+            )
+        costs = [self._cost(level, given) for level in range(finest + 1)]
+        for rows in frontier(outlook, costs, N, degree):
+            levels, degrees = zip(*rows, strict=True)
+            if outlook.truncation(levels, degrees) <= tol:
+                plan = Plan(levels, degrees, OVERSAMPLING, measure)
+                plan.check(self.model)
+                if self._predict(plan, given, outlook, seed).error <= tol:
+                    return plan
+        remedy = "use the adaptive method" if measure == "optimal" else "use the optimal measure"
+        raise ValueError(
+            f"No plan up to degree {degree} ({math.comb(degree + N, N):,} terms) is expected to reach {tol:.1e}. "
+            f"Loosen the tolerance, or {remedy}."
+        )
+
+    def _predict(self, plan: Plan, rates: Rates, outlook: Outlook, seed: int) -> Prediction:
+        steps = plan.steps(len(self.model.inputs))
+        best = np.array([
+            outlook.best_errors(coarse, step.level)[step.degree]
+            for coarse, step in zip((-1, *plan.levels), steps, strict=False)
+        ])  # fmt: skip
+        added = np.array([self._aliasing(step, plan.measure, seed) for step in steps])
+        for row in np.flatnonzero(np.isinf(added))[:1]:
+            raise ValueError(
+                f"The points on level {steps[row].level} would not determine its terms. Raise its oversampling, or "
+                "use the optimal measure."
+            )
+        runs = tuple(step.samples + checks_for(step.terms) for step in steps)
+        costs = [sum(self._cost(level, rates) for level in pair) for pair in plan.pairs]
+        return Prediction(
+            error=math.hypot(outlook.truncation(plan.levels, plan.degrees), *(best * np.sqrt(added))),
+            bias=outlook.bias(plan.levels[-1]),
+            errors=tuple((best * np.sqrt(1 + added)).tolist()),
+            runs=runs,
+            works=tuple(count * cost for count, cost in zip(runs, costs, strict=True)),
+            cautions=self._cautions(plan, rates, added),
+        )
+
+    def _cautions(self, plan: Plan, rates: Rates, added: Array) -> tuple[str, ...]:
+        cautions, degree = [], max(plan.degrees)
+        usual, slower_alpha, slower_beta = (
+            self._outlook(trial, degree).truncation(plan.levels, plan.degrees)
+            for trial in (
+                rates,
+                replace(rates, alpha=_SLOWER_ALPHA * rates.alpha),
+                replace(rates, beta_s=_SLOWER_BETA * rates.beta_s, beta_w=_SLOWER_BETA * rates.beta_w),
+            )
+        )
+        if slower_alpha > 2 * usual:
+            cautions.append(f"The pilot ended at degree {self.degree}, so this error rests on α.")
+        if slower_beta > 2 * usual:
+            cautions.append(f"The pilot ended on level {len(self.costs) - 1}, so this error rests on β.")
+        if added.max() > _UNSTABLE:
+            level = plan.levels[int(added.argmax())]
+            cautions.append(f"Level {level} has too few points to be stable, so its error is large and erratic.")
+        elif plan.measure == "input" and rehearsed_degree(len(self.model.inputs), degree) < degree:
+            cautions.append("Points from the inputs' own law may be less stable at this size than is allowed for.")
+        if self.model.is_hierarchy and self.rates.beta_w < 0.5:
+            cautions.append("The pilot's levels hardly converge, so the bias is a guess.")
+        return tuple(cautions)
+
+    def _cost(self, level: int, rates: Rates) -> float:
+        last = min(level, len(self.costs) - 1)
+        return self.model.cost(level) or self.costs[last] * 2 ** min(rates.gamma * (level - last), 200)
+
+    def _outlook(self, rates: Rates, degree: int) -> Outlook:
+        L = self.model.max_level + _FURTHER_LEVELS * self.model.is_hierarchy
+        return Outlook.of(self._decay, self._differences, self._cosines, self._signs, rates, L, degree)
+
+    @cached_property
+    def _aliasing(self) -> Callable[[Step, str, int], float]:
+        """An edit changes one row, so the others' rehearsals are kept."""
+        return lru_cache(maxsize=4096)(partial(aliasing, self.model.inputs))
