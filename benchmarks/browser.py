@@ -1,5 +1,6 @@
 """Serve the dashboard on localhost and drive it in Chromium. The browser tests use this too."""
 
+import csv
 import re
 import shutil
 import socket
@@ -10,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import Browser, sync_playwright
 
@@ -80,8 +81,11 @@ class Visitor:
 
     def wait_until_finished(self) -> str:
         """What the page says about each method."""
-        self.page.locator("button:enabled", has_text=re.compile("Run again|Start")).wait_for()
+        self.wait_until_idle()
         return self.page.locator(".status > div").first.inner_text()
+
+    def wait_until_idle(self) -> None:
+        self.page.locator("button:enabled", has_text=re.compile("Run again|Start")).wait_for()
 
     def slide(self, control: str, *keys: str) -> None:
         handle = self.page.locator(f".control-{control} input[type=range]")
@@ -93,4 +97,33 @@ class Visitor:
         self.page.get_by_role("menuitem", name=option).click()
 
     def open_tab(self, title: str) -> None:
-        self.page.get_by_role("tab", name=title).click()
+        tab = self.page.get_by_role("tab", name=title)
+        self.page.get_by_role("tab").first.wait_for()
+        if tab.count():
+            tab.click()
+        else:
+            self.pick("More", title)
+        self.page.get_by_role("tab", name=title, selected=True).wait_for()
+
+    def pick(self, menu: str, item: str) -> None:
+        self.press(menu)
+        self.page.get_by_role("menuitem", name=item).click()
+
+    def press(self, button: str) -> None:
+        self.page.get_by_role("button", name=button, exact=True).click()
+
+    def type_into(self, label: str, value: object) -> None:
+        field = self.page.get_by_label(label, exact=True)
+        field.fill(str(value))
+        field.press("Enter")
+
+    def download(self, title: str) -> list[dict[str, str]]:
+        """The rows of a plot's CSV file."""
+        with self.page.expect_download() as download:
+            self.pick("Download CSV", title)
+        with download.value.path().open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file))
+
+    @property
+    def query(self) -> dict[str, str]:
+        return dict(parse_qsl(self.page.evaluate("location.search")[1:]))

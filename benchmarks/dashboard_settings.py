@@ -7,24 +7,25 @@ import argparse
 import itertools
 import resource
 import time
+from collections import deque
 from concurrent.futures import ProcessPoolExecutor
 
-from polylevel_dashboard.experiment import Experiment
-from polylevel_dashboard.settings import PROBLEMS, Settings
+from polylevel_dashboard.compute.experiment import compile_kernels, experiment, methods_for
+from polylevel_dashboard.store import Store
 
 
-def run(corner: tuple, budget: float) -> tuple[float, float, str]:
-    Experiment(Settings(PROBLEMS["ishigami"], 1, 1, 1, 1, 5, 0.1, 0, 10)).run()
-    experiment, started = Experiment(Settings(PROBLEMS[corner[0]], *corner[1:], 1e-6, 0, budget)), time.perf_counter()
-    experiment.run()
-    progress = experiment.progress
-    endings = progress.failure or " | ".join(str(trace.ending)[:32] for trace in progress.traces.values())
+def run(corner: tuple, budget: int) -> tuple[float, float, str]:
+    compile_kernels()
+    values = dict(zip(("problem", "N", "d", "r", "s", "modes"), corner, strict=True))
+    settings, started = Store(tolerance=1e-6, budget=budget, **values).settings, time.perf_counter()
+    (progress,) = deque(experiment(settings, methods_for(settings), lambda: False), maxlen=1)
+    endings = " | ".join(str(trace.ending)[:32] for trace in progress.traces.values())
     return time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20, endings
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--budget", type=float, default=10)
+    parser.add_argument("--budget", type=int, default=10)
     budget = parser.parse_args().budget
     corners = [("elliptic", *corner, 5) for corner in itertools.product((1, 3, 10), (1, 2, 3), (1, 4), (1, 6))]
     corners += [("log-diffusion", 1, d, 1, 1, modes) for d in (1, 2, 3) for modes in (5, 100)]

@@ -44,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     own = None
     if options.model:
         executor = ThreadPoolExecutor(options.workers) if options.workers > 1 else None
-        own = own_problem(_load_model(options.model, serve), store=options.store, executor=executor)
+        own = own_problem(*_load_model(options.model, serve), store=options.store, executor=executor)
 
     own_names = [f"{host}:{options.port}" for host in dict.fromkeys(["localhost", "127.0.0.1", options.address])]
     try:
@@ -61,7 +61,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         parser.exit(1, f"polylevel: cannot serve on {options.address}:{options.port}: {error.strerror}. {remedy}\n")
 
 
-def _load_model(target: str, parser: argparse.ArgumentParser) -> Any:
+def _load_model(target: str, parser: argparse.ArgumentParser) -> tuple[Any, str]:
+    """The model, and the Python that loads it."""
     import polylevel as pl
 
     file, _, name = target.rpartition(":") if not target.endswith(".py") else (target, "", "model")
@@ -73,4 +74,4 @@ def _load_model(target: str, parser: argparse.ArgumentParser) -> Any:
     if not isinstance(defined.get(name), pl.Model):
         found = ", ".join(key for key, value in defined.items() if isinstance(value, pl.Model)) or "none"
         parser.error(f"{name!r} in {file} is not a polylevel Model; the models there are: {found}")
-    return defined[name]
+    return defined[name], f"runpy.run_path({file!r})[{name!r}]"

@@ -1,56 +1,70 @@
-"""Long work in a shared pool of threads, whose progress the page picks up a few times a second."""
+"""Long work in a pool of threads. Visitors who ask for the same work share it, and it ends when nobody needs it."""
 
-import asyncio
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeAlias, TypeVar
+from weakref import WeakValueDictionary
 
-#: Shared by all visitors. A job holds a thread until it ends, and every job has a budget.
-WORKERS = ThreadPoolExecutor(max_workers=32, thread_name_prefix="polylevel")
-_POLL_SECONDS, _REDRAW_SECONDS = 0.02, 0.25
+Value = TypeVar("Value")
+#: Called with hashable arguments and `should_stop=`; it yields ever better values, which nobody may change.
+Work: TypeAlias = Callable[..., Iterator[Value]]
+Key: TypeAlias = tuple[Work[Any], tuple[Hashable, ...]]
+
+#: A job holds a thread until it ends, and every job has a budget.
+WORKERS = ThreadPoolExecutor(max_workers=64, thread_name_prefix="polylevel")
 _LOG = logging.getLogger(__name__)
+_JOBS: "WeakValueDictionary[Key, Job]" = WeakValueDictionary()
+_LOCK = threading.Lock()
 
-#: A frozen dataclass with `finished`, `failure` and `has_points`.
-State = TypeVar("State", bound=Any)
+
+@dataclass(frozen=True, eq=False)
+class Outcome(Generic[Value]):
+    """How a job stands."""
+
+    value: Value | None = None
+    finished: bool = False
+    #: Why it ended early.
+    failure: str | None = None
 
 
-class Job(Generic[State]):
-    """`work` replaces `progress` as results arrive, and touches no widget or plot. Any thread may call `stop`."""
+class Job:
+    def __init__(self, key: Key) -> None:
+        self.outcome: Outcome[Any] = Outcome()
+        self._key, self._holders = key, 0
 
-    def __init__(self, progress: State) -> None:
-        self.progress = progress
-        self._stopped = threading.Event()
+    @classmethod
+    def hold(cls, key: Key, afresh: bool = False) -> "Job":
+        """The job for `key`, started if need be; with `afresh`, one that has finished will not do."""
+        with _LOCK:
+            job = _JOBS.get(key)
+            if job is None or job._holders == 0 or (afresh and job.outcome.finished):
+                job = _JOBS[key] = cls(key)
+                job._holders = 1
+                WORKERS.submit(job._run)
+            else:
+                job._holders += 1
+            return job
 
-    def work(self) -> None:
-        raise NotImplementedError
+    def release(self) -> None:
+        with _LOCK:
+            self._holders -= 1
 
-    def start(self) -> None:
-        WORKERS.submit(self.run)
+    def _is_abandoned(self) -> bool:
+        return self._holders == 0
 
-    def stop(self) -> None:
-        self._stopped.set()
-
-    def run(self) -> None:
+    def _run(self) -> None:
+        (work, arguments), failure = self._key, None
         try:
-            if not self._stopped.is_set():
-                self.work()
+            for value in () if self._is_abandoned() else work(*arguments, should_stop=self._is_abandoned):
+                self.outcome = Outcome(value)
+                if self._is_abandoned():
+                    break
+        except ValueError as refusal:
+            failure = str(refusal)
         except Exception as error:
             _LOG.exception("A run failed")
-            self.progress = replace(self.progress, failure=f"The run failed: {error}")
-        finally:
-            self.progress = replace(self.progress, finished=True)
-
-    async def follow(self, publish: Callable[[State], None], is_current: Callable[[], bool]) -> None:
-        """Pass each new state on, until the job ends or another takes its place."""
-        shown = None
-        while is_current():
-            latest = self.progress
-            # An empty plot between two settings would only flicker, and delay the first new point.
-            if latest is not shown and (latest.has_points or latest.finished):
-                publish(shown := latest)
-            if latest.finished:
-                return
-            await asyncio.sleep(_REDRAW_SECONDS if latest.has_points else _POLL_SECONDS)
+            failure = f"The run failed: {error}"
+        self.outcome = replace(self.outcome, finished=True, failure=failure)

@@ -3,25 +3,47 @@
 import socket
 import time
 from dataclasses import dataclass, field
+from html import escape
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
 
 if TYPE_CHECKING:
     import polylevel as pl
+    from polylevel_dashboard.settings import Problem
+
+_LOOK = 'width="100%" height="720" style="border:0" allow="clipboard-write"'
 
 
 @dataclass(frozen=True)
-class Dashboard:
-    """A server in a thread of this process. A notebook shows its page; elsewhere, open `url`."""
+class Frame:
+    """A page that a notebook displays; elsewhere, open `url`."""
 
     url: str
-    _server: Any = field(repr=False)
-
-    def stop(self) -> None:
-        self._server.stop()
 
     def _repr_html_(self) -> str:
         # In a frame, the page needs no internet, and its MathJax does not clash with JupyterLab's.
-        return f'<iframe src="{self.url}" title="polylevel" width="100%" height="740" style="border:0"></iframe>'
+        return f'<iframe src="{escape(self.url)}" title="polylevel" {_LOOK}></iframe>'
+
+
+@dataclass(frozen=True)
+class Dashboard(Frame):
+    """A server in a thread of this process."""
+
+    _server: Any = field(repr=False)
+    _own: "Problem | None" = field(repr=False)
+
+    def view(self, name: str, **settings: Any) -> Frame:
+        """One view on its own, such as `view("stability", N=4)`. The names are those of the page's address."""
+        from polylevel_dashboard.address import from_query
+        from polylevel_dashboard.store import Store
+
+        query = {key: str(value) for key, value in ({"view": name} | settings | {"alone": 1}).items()}
+        if complaints := from_query(Store(self._own), query)[1]:
+            raise ValueError(" ".join(complaints))
+        return Frame(f"{self.url}?{urlencode(query)}")
+
+    def stop(self) -> None:
+        self._server.stop()
 
 
 def show(model: "pl.Model | None" = None, *, port: int | None = None, **options: Any) -> Dashboard:
@@ -47,4 +69,4 @@ def show(model: "pl.Model | None" = None, *, port: int | None = None, **options:
             if probe.connect_ex(("localhost", port)) == 0:
                 break
         time.sleep(0.05)
-    return Dashboard(f"http://localhost:{port}/", server)
+    return Dashboard(f"http://localhost:{port}/", server, own)

@@ -1,54 +1,147 @@
-"""Assemble one visitor's page."""
+"""Assemble one visitor's page, and keep it in step with the state and the jobs."""
+
+import time
+from html import escape
+from typing import Any
 
 import panel as pn
 import panel_material_ui as mui
 import param
+from panel.io.state import set_curdoc
 
+from polylevel_dashboard import address, style
+from polylevel_dashboard.header import Header
+from polylevel_dashboard.memory import release_memory_soon
+from polylevel_dashboard.navigation import Navigation
 from polylevel_dashboard.settings import Problem
+from polylevel_dashboard.sidebar import Sidebar
 from polylevel_dashboard.store import Store
-from polylevel_dashboard.views.controls import sidebar
-from polylevel_dashboard.views.convergence import ConvergenceView
-from polylevel_dashboard.views.cubature import CubatureView
-from polylevel_dashboard.views.data import DataView
-from polylevel_dashboard.views.samples import SamplesView
-from polylevel_dashboard.views.terms import TermsView
-from polylevel_dashboard.views.work import WorkView
+from polylevel_dashboard.tasks import Tasks
+from polylevel_dashboard.views import VIEW_CLASSES
+from polylevel_dashboard.views.base import View
+from polylevel_dashboard.widgets.bridge import Bridge
 
+_BAR = "#1f3a56"
 _THEME = {
-    "light": {"palette": {"primary": {"main": "#1f3a56"}}, "typography": {"button": {"textTransform": "none"}}},
-    "dark": {"palette": {"primary": {"main": "#5c9bd1"}}, "typography": {"button": {"textTransform": "none"}}},
+    mode: {"palette": {"primary": {"main": colour}}, "typography": {"button": {"textTransform": "none"}}}
+    for mode, colour in {"light": _BAR, "dark": "#5c9bd1"}.items()
 }
+_SX = {
+    "& .MuiAppBar-root": {"background": _BAR},
+    "& .MuiAppBar-root .MuiSvgIcon-root": {"color": "white"},
+    "& .MuiToolbar-root": {"minHeight": "48px"},
+}
+#: A drawing holds the event loop that all visitors share, so values that keep arriving are drawn only so often.
+_POLL_MILLISECONDS, _REDRAW_SECONDS = 25, 0.3
+
+
+class Visit:
+    def __init__(self, own: Problem | None, query: dict[str, str]) -> None:
+        self.store, self.tasks = Store(own), Tasks()
+        values, complaints = address.from_query(self.store, query)
+        self.store.load(values)
+        self._appearance = {name: query[name] for name in address.APPEARANCE if name in query}
+        self._document, self._views = pn.state.curdoc, dict[str, View]()
+        self._is_outdated = self._is_scheduled = False
+        self._drawn = 0.0
+
+        self._bridge = Bridge(width=0, height=0, margin=0)
+        self._header = Header(self.store, self._bridge, self._drawn_view)
+        self._sidebar, self._navigation = Sidebar(self.store, self._stop, self._start), Navigation(self.store)
+        self._navigation.layout.visible = "alone" not in query
+        ignored = f"<b>Part of the address was ignored.</b> {escape(' '.join(complaints[:6]))}"
+        self._complaints = style.html(style.warning(ignored), visible=bool(complaints), css_classes=["complaints"])
+        self._body = pn.Column(sizing_mode="stretch_both", margin=(0, 10, 4, 6))
+        # The work starts now, so that it has results by the time the browser has loaded the page.
+        self._draw()
+        self.store.param.watch(self._changed, list(self.store.defaults()))
+
+    def page(self) -> mui.Page:
+        parts = self._navigation.layout, self._complaints, self._body, self._bridge, self._header.dialog
+        page = mui.Page(
+            title="polylevel",
+            header=self._header.contents,
+            main=[pn.Column(*parts, sizing_mode="stretch_both", margin=0)],
+            sidebar=self._sidebar.contents,
+            sidebar_width=250,
+            theme_config=_THEME,
+            busy_indicator=None,
+            sx=_SX,
+        )
+        # The page follows the server's global busy flag, which would keep every closed session in memory.
+        with param.parameterized.edit_constant(page), pn.util.edit_readonly(page):
+            page.busy = False
+        page.param.watch(self._note_theme, "dark_theme")
+        return page
+
+    def schedule(self) -> None:
+        if not self._is_scheduled and self._document is not None:
+            self._is_scheduled = True
+            self._document.add_timeout_callback(self._tick, _POLL_MILLISECONDS)
+
+    def close(self, _: object) -> None:
+        self.tasks.close()
+        release_memory_soon()
+
+    def _changed(self, *_: object) -> None:
+        """Changes that come in a burst are drawn once."""
+        self._is_outdated, self._complaints.visible = True, False
+        self.schedule()
+
+    def _start(self, _: object) -> None:
+        self.tasks.start()
+        self._changed()
+
+    def _stop(self, _: object) -> None:
+        self.tasks.stop()
+        self._changed()
+
+    def _note_theme(self, event: param.parameterized.Event) -> None:
+        self._appearance = {name: value for name, value in self._appearance.items() if name != "theme"}
+        self._appearance |= {"theme": "dark"} if event.new else {}
+        self._bridge.query = address.to_query(self.store, self._appearance)
+
+    def _tick(self) -> None:
+        self._is_scheduled = False
+        has_news, is_urgent = self.tasks.news()
+        with set_curdoc(self._document):
+            if self._is_outdated or is_urgent or (has_news and time.monotonic() > self._drawn + _REDRAW_SECONDS):
+                self._draw()
+            # A user's own run may end while another view is open.
+            is_running = self.tasks.is_running
+            self._sidebar.refresh(self._views[self.store.view].needs_N, is_running)
+        if is_running:
+            self.schedule()
+
+    def _drawn_view(self) -> View:
+        """The open view, brought up to date."""
+        if self._is_outdated:
+            self._draw()
+        return self._views[self.store.view]
+
+    def _draw(self) -> None:
+        self._is_outdated, key = False, self.store.view
+        with pn.io.hold():
+            is_new = key not in self._views
+            view = self._views[key] = VIEW_CLASSES[key](self.store, self.tasks) if is_new else self._views[key]
+            view.on_change = self._changed
+            view.refresh()
+            for other in self._views.values():
+                other.layout.visible = other is view
+            if is_new:
+                self._body.append(view.layout)
+            self._navigation.refresh()
+            self._header.refresh(view)
+            self._sidebar.refresh(view.needs_N, self.tasks.is_running)
+            self._bridge.query = address.to_query(self.store, self._appearance)
+        self._drawn = time.monotonic()
 
 
 def create_page(own: Problem | None = None) -> mui.Page:
     pn.extension("mathjax")
-    # The run starts now, so that it has results by the time the browser has loaded the page.
-    store = Store(own)
-    views = [
-        view(store, shown=view is ConvergenceView)
-        for view in (ConvergenceView, WorkView, SamplesView, TermsView, CubatureView, DataView)
-    ]
-    tabs = mui.Tabs(*((view.title, view) for view in views), sizing_mode="stretch_both", margin=(0, 6))
-
-    def show_active(event: param.parameterized.Event) -> None:
-        store.needs_N = isinstance(views[event.new], SamplesView)
-        for number, view in enumerate(views):
-            view.shown = number == event.new
-
-    tabs.param.watch(show_active, "active")
-    page = mui.Page(
-        title="polylevel · multilevel weighted least squares",
-        main=[tabs],
-        sidebar=sidebar(store),
-        sidebar_width=250,
-        theme_config=_THEME,
-        busy_indicator=None,
-        sx={"& .MuiAppBar-root": {"background": "#1f3a56"}, "& .MuiAppBar-root .MuiSvgIcon-root": {"color": "white"}},
-    )
-    # The page follows the server's global busy flag, which would keep every closed session in memory.
-    with param.parameterized.edit_constant(page), pn.util.edit_readonly(page):
-        page.busy = False
+    arguments: dict[str, Any] = pn.state.session_args
+    visit = Visit(own, {name: values[-1].decode(errors="replace") for name, values in arguments.items()})
     if pn.state.curdoc is not None and pn.state.curdoc.session_context is not None:
-        pn.state.on_session_destroyed(lambda context: store.stop())
-    pn.state.onload(store.follow)
-    return page
+        pn.state.on_session_destroyed(visit.close)
+        pn.state.onload(visit.schedule)
+    return visit.page()

@@ -1,4 +1,4 @@
-"""What a visitor has chosen, and the problem that this stands for."""
+"""The problems on offer, and what a visitor has chosen of them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,77 +7,131 @@ from typing import Any
 import polylevel as pl
 
 METHODS = {"adaptive": "Adaptive", "theorem": "Theorem", "single-level": "Single level"}
-
-
-@dataclass(frozen=True)
-class Settings:
-    problem: "Problem"
-    N: int
-    d: int
-    r: int
-    s: int
-    modes: int
-    tolerance: float
-    seed: int
-    budget: float
+MEASURES = {"optimal": "Optimal", "arcsine": "Arcsine", "input": "Uniform"}
+OWN = "own"
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     title: str
-    build: Callable[[Settings], pl.Model]
-    #: The settings that it depends on, besides tolerance, seed and budget.
-    controls: tuple[str, ...]
+    build: Callable[..., pl.Model]
+    #: The same in Python, for a script; `str.format` fills in the controls.
+    code: str
     #: In TeX.
     statement: str
+    #: The settings that `build` takes, in order.
+    controls: tuple[str, ...] = ()
     #: Whether the tolerance is relative to the output's standard deviation.
     relative: bool = True
     cost_unit: str = "cells"
-    #: A user's own model, whose runs are spent only on request and only by the adaptive method.
+    #: The settings that it starts from. A relative tolerance of 1e-4 would be far harder than an absolute one.
+    defaults: dict[str, Any] = field(default_factory=lambda: {"tolerance": 1e-2})
+    #: A user's own model, whose runs are spent only on request.
     is_own: bool = False
-    #: Passed on to `approximate_steps`.
+    #: Passed on to every method.
     options: dict[str, Any] = field(default_factory=dict)
 
 
-def own_problem(model: pl.Model, **options: Any) -> Problem:
+@dataclass(frozen=True)
+class Setup:
+    """A problem with a value for each of its controls."""
+
+    problem: Problem
+    values: tuple[int, ...] = ()
+
+    def model(self) -> pl.Model:
+        return self.problem.build(*self.values)
+
+
+@dataclass(frozen=True)
+class Settings:
+    setup: Setup
+    tolerance: float
+    seed: int
+    budget: float
+
+    @property
+    def problem(self) -> Problem:
+        return self.setup.problem
+
+    @property
+    def accuracy(self) -> dict[str, Any]:
+        return {"rtol" if self.problem.relative else "tol": self.tolerance}
+
+
+def own_problem(model: pl.Model, code: str = "model", **options: Any) -> Problem:
     # Bad options are refused here, where the user sees it; nothing runs until a snapshot is asked for.
     pl.approximate_steps(model, tol=1, **options)
-    unit = "seconds" if model.cost() is None else "cost units"
-    return Problem("Your model", lambda _: model, (), r"f=\text{your model}", True, unit, is_own=True, options=options)
+    return Problem(
+        "Your model",
+        lambda: model,
+        code.replace("{", "{{").replace("}", "}}"),
+        r"f=\text{your model}",
+        cost_unit="seconds" if model.cost() is None else "cost units",
+        defaults={"tolerance": 1e-2, "budget": 3600},
+        is_own=True,
+        options=options,
+    )
 
 
 PROBLEMS = {
     "elliptic": Problem(
         "Elliptic, mixed regularity",
-        lambda chosen: pl.problems.mixed_regularity(chosen.N, chosen.d, chosen.r, chosen.s),
-        ("N", "d", "r", "s"),
+        pl.problems.mixed_regularity,
+        "pl.problems.mixed_regularity(N={}, d={}, r={}, s={})",
         r"-\nabla\!\cdot(a\nabla u)=1,\quad a=1+\|x\|^r+\|y\|^s,\quad f(y)={\textstyle\int} u",
+        ("N", "d", "r", "s"),
         relative=False,
+        defaults={},
     ),
     "log-diffusion": Problem(
-        "Log-coefficient expansion",
-        lambda chosen: pl.problems.log_diffusion(chosen.modes, chosen.d),
-        ("modes", "d"),
+        "Log-coefficient field",
+        pl.problems.log_diffusion,
+        "pl.problems.log_diffusion(N={}, d={})",
         r"-\nabla\!\cdot(a\nabla u)=1,\quad \log a={\textstyle\sum} y_n n^{-3/2}\psi_n(x),\quad f={\textstyle\int} u",
+        ("modes", "d"),
     ),
     "cookies": Problem(
         "Cookies benchmark",
-        lambda chosen: pl.problems.cookies(),
-        (),
+        pl.problems.cookies,
+        "pl.problems.cookies()",
         r"-\nabla\!\cdot(a\nabla u)=100\cdot 1_F,\quad a=1+y_n \text{ in disc } n,\quad f={\textstyle\int_F} u",
+    ),
+    "narrow-error": Problem(
+        "Kink with a narrow error",
+        pl.problems.narrow_error,
+        "pl.problems.narrow_error()",
+        r"f_\ell(y)=|y|^{3/2}\big(1+2^{-\ell}\exp(-2^{\ell+2}y^2)\big)",
+        relative=False,
+        cost_unit="coarse runs",
+        defaults={"tolerance": 1e-3, "boost": 2},
     ),
     "ishigami": Problem(
         "Ishigami function",
-        lambda chosen: pl.problems.ishigami(),
-        (),
+        pl.problems.ishigami,
+        "pl.problems.ishigami()",
         r"f(y)=\sin y_1+7\sin^2 y_2+0.1\,y_3^4\sin y_1",
         cost_unit="runs",
     ),
     "borehole": Problem(
         "Borehole, two fidelities",
-        lambda chosen: pl.problems.borehole(two_fidelities=True),
-        (),
+        lambda: pl.problems.borehole(two_fidelities=True),
+        "pl.problems.borehole(two_fidelities=True)",
         r"f=2\pi T_u(H_u-H_l)\,/\,\big((1+T_u/T_l)\log(r/r_w)+2LT_u/(r_w^2K_w)\big)",
         cost_unit="fine runs",
     ),
+}
+
+#: Settings for a class; whatever one leaves out goes back to its default.
+PRESETS: dict[str, dict[str, dict[str, Any]]] = {
+    "experiments": {
+        f"The authors' experiment, N = {N}": {"N": N, "tolerance": tolerance}
+        for N, tolerance in {2: 1e-4, 3: 1e-4, 4: 1e-3, 6: 1e-3}.items()
+    },
+    "regimes": {
+        "Regime: the mesh is harder": {"N": 1, "d": 2, "s": 5},
+        "Regime: balanced": {"N": 3, "d": 2, "s": 3},
+        "Regime: the polynomials are harder": {"N": 2, "d": 1, "s": 1, "tolerance": 1e-3},
+        "Regime: improved, βw > βs": {"problem": "narrow-error"},
+    },
 }

@@ -1,84 +1,120 @@
-"""One visitor's state. The views read it, and the widgets write it."""
+"""One visitor's state, all of it. The views read it, the widgets write it, and the address spells it out."""
 
-from dataclasses import fields
-from functools import partial
 from typing import Any
 
 import param
 
-from polylevel_dashboard.experiment import Experiment, Progress, Waiting
-from polylevel_dashboard.jobs import Job
-from polylevel_dashboard.settings import METHODS, PROBLEMS, Problem, Settings
+from polylevel_dashboard.compute.clouds import INDEX_SETS, MAX_POINTS
+from polylevel_dashboard.compute.means import CURRENT_PROBLEM, DESIGNS, INTEGRANDS
+from polylevel_dashboard.settings import MEASURES, METHODS, OWN, PROBLEMS, Problem, Settings, Setup
 
+#: A newcomer sees the first three.
+VIEWS = {
+    "convergence": "Convergence",
+    "work": "Work against ε",
+    "clouds": "Sample clouds",
+    "tune": "Tune levels",
+    "regimes": "Regimes",
+    "stability": "Stability",
+    "surrogate": "Surrogate",
+    "terms": "Chosen terms",
+    "cubature": "Cubature",
+    "data": "Your data",
+}
+PICTURES = {"slices": "Slices", "levels": "Levels", "statistics": "Statistics", "fields": "PDE"}
+FILLS = {"theorem": "Theorem", "optimum": "Pilot's optimum", "adaptive": "Adaptive run", "edited": "Edited"}
 _LONG_BUDGETS = {"10 min": 600, "1 h": 3600, "1 day": 86_400, "1 week": 604_800}
-_SETTINGS = [setting.name for setting in fields(Settings)]
+#: What belongs to one problem, and to one setting of its controls.
+_PER_PROBLEM = ("tolerance", "method", "across", "up", "point", "boost", "fill", "rows", "pins")
+_PER_SETUP = ("L", "rates", "measured")
+
+
+def _choice(titles: dict[Any, str], default: Any = None) -> param.Selector:
+    return param.Selector(default=default or next(iter(titles)), objects={title: key for key, title in titles.items()})
 
 
 class Store(param.Parameterized):
-    problem = param.Selector(objects={problem.title: problem for problem in PROBLEMS.values()})
+    view = _choice(VIEWS)
+
+    problem = _choice({key: problem.title for key, problem in PROBLEMS.items()})
     N = param.Integer(default=2, bounds=(1, 10))
     d = param.Integer(default=2, bounds=(1, 3))
     r = param.Integer(default=1, bounds=(1, 4))
     s = param.Integer(default=3, bounds=(1, 6))
     modes = param.Selector(default=20, objects=[5, 10, 20, 50, 100])
-    tolerance = param.Selector(default=1e-4, objects={f"1e-{k}": float(f"1e-{k}") for k in range(1, 7)})
+    tolerance = _choice({float(f"1e-{k}"): f"1e-{k}" for k in range(1, 7)}, 1e-4)
     seed = param.Integer(default=0, bounds=(0, 999_999))
-    budget = param.Selector(default=30, objects={f"{seconds} s": seconds for seconds in (3, 10, 30, 60, 120)})
+    budget = _choice({seconds: f"{seconds} s" for seconds in (3, 10, 30, 60, 120)}, 30)
 
-    #: The method whose levels and terms are shown.
-    method = param.Selector(default="adaptive", objects={title: key for key, title in METHODS.items()})
-    #: Whether a view that depends on N, whatever the problem, is open.
-    needs_N = param.Boolean(default=False)
-    progress = param.ClassSelector(class_=Progress)
+    #: The method whose levels, terms and surrogate are shown.
+    method = _choice(METHODS)
+    unit = _choice({"work": "Model cost", "seconds": "Seconds"})
+    #: The two inputs that a picture shows, counted from 0.
+    across = param.Integer(default=0, bounds=(0, 999))
+    up = param.Integer(default=1, bounds=(0, 999))
+
+    index_set = _choice({key: kind.title for key, kind in INDEX_SETS.items()})
+    degree = param.Integer(default=8, bounds=(1, 20))
+    M = param.Integer(default=1000, bounds=(0, MAX_POINTS))
+
+    fill = _choice(FILLS)
+    measure = _choice(MEASURES)
+    #: The last level of the theorem's plan; None leaves it to the tolerance.
+    L = param.Integer(default=None, bounds=(0, 40), allow_None=True)
+    #: The edited table's rows of (level, degree, oversampling), and edited rates in the order of `pl.Rates`.
+    rows = param.Parameter(default=())
+    rates = param.Parameter(default=())
+    #: Whether the table has been run, and the pinned runs, each as (rows, measure).
+    measured = param.Boolean(default=False)
+    pins = param.Parameter(default=())
+
+    #: β_w/β_s on the map of regimes.
+    boost = param.Selector(default=1, objects=[1, 1.25, 1.5, 2, 3])
+
+    picture = _choice(PICTURES)
+    #: The chosen y, as a percentile of each input; 50 for those that it leaves out.
+    point = param.Parameter(default=())
+
+    integrand = param.Selector(default=next(iter(INTEGRANDS)), objects=[CURRENT_PROBLEM, *INTEGRANDS])
+    design = _choice(DESIGNS, "sobol")
 
     def __init__(self, own: Problem | None = None, **values: Any) -> None:
-        super().__init__(**values)
-        self.jobs: dict[str, Job[Any]] = {}
+        super().__init__()
+        self.problems = ({OWN: own} if own else {}) | PROBLEMS
         if own:
-            self.param.problem.objects = {own.title: own} | self.param.problem.names
+            self.param.problem.objects = {own.title: OWN} | self.param.problem.names
             self.param.budget.objects = self.param.budget.names | _LONG_BUDGETS
-            with param.parameterized.discard_events(self):
-                self.param.update(problem=own, tolerance=1e-2, budget=3600)
-        self._replace_experiment(start=not self.problem.is_own)
-        self.progress = self.jobs["experiment"].progress
+        self._is_loading = False
+        self.load(values)
+        self.param.watch(self._forget, ["problem", "N", "d", "r", "s", "modes", "tolerance", "seed", "measure"])
+
+    @property
+    def setup(self) -> Setup:
+        problem = self.problems[self.problem]
+        return Setup(problem, tuple(getattr(self, name) for name in problem.controls))
 
     @property
     def settings(self) -> Settings:
-        return Settings(**{name: getattr(self, name) for name in _SETTINGS})
+        return Settings(self.setup, self.tolerance, self.seed, self.budget)
 
-    @param.depends(*_SETTINGS, watch=True)
-    async def _follow_settings(self) -> None:
-        # A user's own runs may be costly, so they wait for Start.
-        self._replace_experiment(start=not self.problem.is_own)
-        await self.follow()
+    def defaults(self, problem: str | None = None) -> dict[str, Any]:
+        """The state that a visitor starts from with this problem."""
+        first = next(iter(self.problems))
+        common = {name: self.param[name].default for name in self.param if name != "name"}
+        return common | self.problems[problem or first].defaults | {"problem": first}
 
-    async def start(self, *_: object) -> None:
-        self._replace_experiment(start=True)
-        # The first runs may take minutes, and Stop must work meanwhile.
-        self.progress = Progress(self.settings)
-        await self.follow()
+    def load(self, values: dict[str, Any]) -> None:
+        """Take these values, and the defaults for all others."""
+        self._is_loading = True
+        try:
+            self.param.update(self.defaults(values.get("problem")) | values)
+        finally:
+            self._is_loading = False
 
-    def _replace_experiment(self, start: bool) -> None:
-        self.launch("experiment", Experiment(self.settings) if start else Waiting(self.settings))
-
-    async def follow(self) -> None:
-        job = self.jobs["experiment"]
-        await job.follow(partial(setattr, self, "progress"), lambda: self.jobs["experiment"] is job)
-
-    def launch(self, name: str, job: Job[Any]) -> None:
-        """Start a job in place of the last one of this name."""
-        if name in self.jobs:
-            self.jobs[name].stop()
-        self.jobs[name] = job
-        job.start()
-
-    def stop(self, *_: object) -> None:
-        for job in self.jobs.values():
-            job.stop()
-
-    @param.depends("problem", watch=True)
-    def _loosen_for_new_problem(self) -> None:
-        """A relative tolerance of 1e-4 is far harder than an absolute one, so each kind starts from its own."""
-        with param.parameterized.batch_call_watchers(self):
-            self.tolerance = 1e-2 if self.problem.relative else 1e-4
-            self.method = "adaptive"
+    def _forget(self, *events: param.parameterized.Event) -> None:
+        """Drop the choices that a change has made meaningless."""
+        changed = {event.name for event in events}
+        if not self._is_loading:
+            outdated = ("measured",) if changed <= {"seed", "measure"} else _PER_SETUP
+            defaults = self.defaults(self.problem)
+            self.param.update({name: defaults[name] for name in outdated + _PER_PROBLEM * ("problem" in changed)})

@@ -1,4 +1,4 @@
-"""The look that every view shares."""
+"""The colours, text and tables that every view shares."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -8,8 +8,9 @@ from typing import Any
 import panel as pn
 import panel_material_ui as mui
 import param
-from bokeh.models import Legend, LegendItem, Range1d
-from bokeh.plotting import figure
+from bokeh.palettes import Viridis256
+
+import polylevel as pl
 
 #: From Okabe and Ito's colour-blind-safe set; each reads on white and on dark grey.
 COLOURS = {
@@ -27,6 +28,8 @@ COLOURS = {
 MARKERS = {"adaptive": "circle", "theorem": "square", "single-level": "triangle"}
 MARKERS |= {"random": "diamond", "lattice": "square", "sobol": "triangle", "polynomial": "circle"}
 GREY = "#8a8a8a"
+#: From small to large, without the darkest end, which black marks would vanish on.
+SHADES = Viridis256[::-1][:210]
 
 _CSS = """
 :host { font-size: 15px; line-height: 1.35; }
@@ -85,6 +88,17 @@ def footnote(text: str) -> str:
     return f'<p class="quiet" style="margin-top:6px">{text}</p>'
 
 
+def warning(text: str) -> str:
+    return f'<p style="border-left:4px solid #D55E00;background:#D55E0022;padding:5px 8px;margin:0 0 4px">{text}</p>'
+
+
+def regime(rates: pl.Rates) -> str:
+    theory = pl.complexity(rates)
+    sign = {"polynomial": "&lt;", "balanced": "="}.get(theory.regime, "&gt;")
+    comparison = f"γ/β<sub>s</sub> = {rates.gamma:g}/{rates.beta_s:g} {sign} σ/α = {rates.sigma:g}/{rates.alpha:g}"
+    return f"<b>{comparison}.</b> {theory.description}"
+
+
 def named(method: str, title: str) -> str:
     return f'<span style="color:{COLOURS[method]}">■</span> <b>{escape(title)}</b>'
 
@@ -100,59 +114,3 @@ def scientific(value: float) -> str:
         return "–"
     mantissa, exponent = f"{value:.1e}".split("e")
     return f"{mantissa}e{int(exponent)}"
-
-
-def live_figure(y_axis_type: str = "log", sizing_mode: str = "stretch_both", **options: Any) -> figure:
-    """A figure whose ranges the view sets, so that its axes hold still while points arrive."""
-    plot = figure(
-        x_range=Range1d(1, 10),
-        y_range=Range1d(1, 10),
-        y_axis_type=y_axis_type,
-        tools="",
-        toolbar_location=None,
-        sizing_mode=sizing_mode,
-        **options,
-    )
-    restyle(plot)
-    return plot
-
-
-def restyle(plot: figure, size: str = "14px") -> None:
-    plot.axis.axis_label_text_font_size = plot.axis.major_label_text_font_size = plot.title.text_font_size = size
-    plot.axis.axis_label_text_font_style = "normal"
-    plot.axis.minor_tick_line_color = None
-    plot.axis.axis_label_standoff, plot.axis.major_label_standoff = 4, 2
-    plot.outline_line_color, plot.outline_line_alpha, plot.output_backend = GREY, 0.5, "canvas"
-    plot.grid.grid_line_color, plot.grid.grid_line_alpha = GREY, 0.2
-
-
-def add_legend(plot: figure, entries: dict[str, Any]) -> dict[str, LegendItem]:
-    """A row above the plot, off the data."""
-    items = {label: LegendItem(label=label, renderers=renderers) for label, renderers in entries.items()}
-    legend = Legend(
-        items=list(items.values()),
-        orientation="horizontal",
-        location="top_left",
-        label_text_font_size="14px",
-        glyph_width=28,
-        spacing=14,
-        padding=0,
-        margin=3,
-        border_line_color=None,
-        background_fill_alpha=0,
-    )
-    plot.add_layout(legend, "above")
-    return items
-
-
-def legend_key(plot: figure, dash: str | None, fill: float | None = None) -> list[object]:
-    """A grey line, a marker, or both, which appear only in the legend."""
-    nowhere = [math.nan], [math.nan]
-    line = [plot.line(*nowhere, color=GREY, line_width=2, line_dash=dash)] if dash else []
-    return line + ([] if fill is None else [plot.scatter(*nowhere, color=GREY, size=10, fill_alpha=fill, line_width=2)])
-
-
-def decades(values: Iterable[float]) -> tuple[float, float]:
-    """The whole decades that enclose these values, with a little room."""
-    usable = [math.log10(value) for value in values if 0 < value < math.inf] or [0.0]
-    return 10.0 ** math.floor(min(usable) - 0.1), 10.0 ** math.ceil(max(usable) + 0.1)

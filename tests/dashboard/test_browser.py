@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 
 import numpy as np
@@ -8,7 +9,8 @@ from playwright.sync_api import expect
 import polylevel as pl
 from browser import Visitor, chromium, find_chromium, serving
 from polylevel_dashboard import show
-from polylevel_dashboard.uploads import MAX_BYTES
+from polylevel_dashboard.compute.uploads import MAX_BYTES
+from random_changes import burst, change_at_random, settled, stale_views
 
 # One server and one browser serve all of these, also when tests run in parallel.
 pytestmark = pytest.mark.xdist_group("browser")
@@ -84,8 +86,17 @@ def test_the_clouds_follow_their_controls(visitor):
     expect(caption).to_contain_text("45 terms")
     visitor.choose("Index set", "Tensor")
     expect(caption).to_contain_text("81 terms")
-    visitor.slide("M", "Home")
+    visitor.press("Reset")
+    expect(caption).to_contain_text("0.0 points a term")
+    visitor.press("Draw 1")
     expect(caption).to_contain_text("G is singular")
+    expect(visitor.page.get_by_label("Points M")).to_have_value("1")
+    settled(visitor)
+    first = visitor.download("Sample points")
+    visitor.press("Draw 100")
+    expect(caption).to_contain_text("1.2 points a term")
+    more = visitor.download("Sample points")
+    assert (len(first), len(more)) == (3, 303) and more[::101] == first
     visitor.slide("N", "End")
     expect(caption).to_contain_text("held at 1")
     visitor.choose("Up", "y7")
@@ -114,6 +125,146 @@ def test_the_credible_band_shrinks_onto_the_true_mean(visitor):
         assert low[-1] < float(truth) < high[-1] and high[-1] - low[-1] < (high[0] - low[0]) / 20
         assert all(visitor.column(f"mean-{way}", "work") for way in ("random", "lattice", "sobol", "polynomial"))
     assert len(visitor.column("points-lattice", "x")) == 128
+
+
+def test_the_tuner_predicts_runs_pins_and_explains(visitor):
+    visitor.open_tab("Tune levels")
+    page, notes = visitor.page, visitor.page.locator(".plan-notes")
+    theorem = visitor.wait_for_points("comparison", "planned")
+    visitor.press("Run")
+    measured = visitor.wait_for_points("comparison", "measured")
+    assert 0.5 < visitor.column("comparison", "predicted")[0] / measured < 2
+    assert visitor.column("comparison", "spent") == [theorem]
+    visitor.press("Pin")
+    expect(page.locator(".pins")).to_contain_text("A 0/")
+
+    visitor.press("Pilot's optimum")
+    page.wait_for_function("Bokeh.documents[0].get_model_by_name('staircase').data.top.length < 6")
+    pinned, optimum = visitor.column("comparison", "planned")
+    assert optimum < pinned == theorem
+    visitor.type_into("Degree of row 1", 3)
+    expect(page.locator(".hint:visible")).to_contain_text("Even out")
+    assert visitor.column("staircase", "top")[0] == 3 and visitor.column("comparison", "predicted")[1] > 1e-3
+
+    visitor.type_into("Oversampling of row 1", 0.5)
+    expect(notes).to_contain_text("5 points for 10 terms")
+    expect(page.get_by_role("button", name="Run", exact=True)).to_be_disabled()
+    visitor.press("Adaptive run")
+    expect(notes).not_to_contain_text("cannot run")
+    visitor.type_into("Rate βs", 9)
+    expect(notes).to_contain_text("cannot be below")
+    visitor.press("Use the pilot's rates")
+    expect(notes).not_to_contain_text("cannot run")
+    visitor.type_into("L", 6)
+    expect(page.get_by_label("Mesh of row 7")).to_have_value("6")
+    visitor.press("Unpin plan A")
+    expect(page.locator(".pins")).not_to_contain_text("A 0/")
+
+
+def test_presets_move_the_setting_across_the_map_of_regimes(visitor):
+    visitor.open_tab("Regimes")
+    words = visitor.page.locator(".regime-words")
+    expect(words).to_contain_text("4.64 times")
+    visitor.pick("Presets", "N = 6")
+    expect(words).to_contain_text("The polynomials are the harder part")
+    assert visitor.column("regime-here", "y") == [2]
+    visitor.pick("Presets", "improved")
+    expect(words).to_contain_text("converges faster in L2")
+    assert visitor.query == {"view": "regimes", "problem": "narrow-error"}
+
+
+def test_measured_stability_stays_below_the_theorems_sample_size(visitor):
+    visitor.open_tab("Stability")
+    settled(visitor)
+    for title in ("Points against terms", "Points against inputs"):
+        assert all(
+            float(row["M for half of the trials"]) < float(row["theorem's M"]) for row in visitor.download(title)
+        )
+    last = {row["measure"]: row for row in visitor.download("Probability of stability")}
+    assert [row["share stable"] for row in last.values()] == ["1.0"] * 3
+    assert int(last["optimal"]["M"]) < int(last["input"]["M"])
+
+
+def test_the_surrogate_lies_on_the_truth(visitor):
+    visitor.wait_until_finished()
+    visitor.open_tab("Surrogate")
+    centred = visitor.wait_for_points("slice", "truth")
+    visitor.slide("up", "End")
+    assert visitor.wait_for_points("slice", "truth", unlike=centred) < centred
+    assert np.abs(visitor.column("slice", "error")).max() < 5e-3
+    visitor.press("Levels")
+    settled(visitor)
+    assert sum(map(float, list(visitor.download("Corrections")[0].values())[1:])) == pytest.approx(
+        visitor.column("slice", "surrogate")[0]
+    )
+    visitor.press("Statistics")
+    assert visitor.wait_for_points("sobol", "total") == pytest.approx(0.5, abs=0.03)
+    visitor.press("PDE")
+    settled(visitor)
+    assert min(float(row["coefficient"]) for row in visitor.download("Coefficient and solution")) == pytest.approx(2)
+
+
+def test_the_address_brings_another_visitor_to_the_same_page_and_no_further(browser, visitor):
+    visitor.slide("N", "ArrowRight")
+    visitor.slide("tolerance", "ArrowLeft")
+    visitor.open_tab("Tune levels")
+    visitor.type_into("Degree of row 2", 5)
+    visitor.choose("Measure", "Arcsine")
+    settled(visitor)
+    visitor.press("Run")
+    visitor.press("Pin")
+    shown, query = settled(visitor), visitor.query
+    assert (query["N"], query["measured"]) == ("3", "1") and query["pins"].endswith("@arcsine")
+
+    other = Visitor(browser, visitor.page.evaluate("location.href"))
+    assert settled(other) == shown and other.query == query
+    other.slide("N", "Home")
+    other.open_tab("Your data")
+    upload(other, b"secret,f\n1,2\n2,3\n4,9\n")
+    expect(other.page.locator(".data-report")).to_contain_text("3 rows")
+    assert settled(visitor) == shown and visitor.query == query
+    visitor.open_tab("Your data")
+    expect(visitor.page.locator(".data-report")).to_contain_text("Upload a CSV file")
+    assert other.errors == []
+    other.page.close()
+
+
+def test_bad_values_in_the_address_are_named_and_the_good_ones_kept(visitor, server):
+    visitor.page.goto(server[0] + "app?N=99&rows=1:x&d=1&view=work&<img src%3Dx>=1&tolerance=tiny&s=%FF")
+    complaints = visitor.page.locator(".complaints")
+    for text in ("N must be a whole number from 1 to 10", "rows must be", "<img src=x>", "not “tiny”"):
+        expect(complaints).to_contain_text(text)
+    expect(visitor.page.locator(".regime")).to_contain_text("= 1/2")
+    assert visitor.query == {"view": "work", "d": "1"}
+
+
+def test_the_copied_script_reproduces_the_download(visitor, tmp_path):
+    visitor.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    visitor.slide("tolerance", "ArrowLeft")
+    for typed, taken in [(1e12, "999999"), ("", "999999"), (6.8, "7")]:
+        visitor.type_into("Seed", typed)
+        expect(visitor.page.get_by_label("Seed")).to_have_value(taken)
+    settled(visitor)
+    rows = visitor.download("Convergence")
+    visitor.press("Copy as Python")
+    expect(visitor.page.locator(".script")).to_contain_text("rng=7")
+    with visitor.page.expect_download() as download:
+        visitor.press("Save script")
+    assert visitor.page.evaluate("navigator.clipboard.readText()") == download.value.path().read_text()
+    printed = subprocess.run([sys.executable, download.value.path()], capture_output=True, text=True, check=True).stdout
+    numbers = [
+        [float(word) for word in line.split()]
+        for line in printed.splitlines()
+        if line[:1].isdigit() and "cells" not in line
+    ]
+    for row in {row["method"]: row for row in rows}.values():
+        assert pytest.approx([float(row["error bound"]), float(row["true error"])]) in [line[2:] for line in numbers]
+
+
+def test_random_changes_leave_no_stale_plot(browser, visitor):
+    change_at_random(visitor, 40, seed=0)
+    burst(visitor, 200, seed=0)
+    assert stale_views(browser, visitor, ["Convergence", "Sample clouds", "Tune levels"]) == []
 
 
 def upload(visitor, contents):
@@ -162,13 +313,16 @@ def test_the_command_shows_your_own_model_and_waits_for_start(browser, tmp_path)
     command = [sys.executable, "-c", "from polylevel_dashboard.cli import main; main()", "serve", "mine.py:solver"]
     with serving([*command, "--no-browser", "--store", "runs.db", "--workers", "2"], cwd=tmp_path) as (url, _):
         visitor = Visitor(browser, url)
-        assert "Press Start" in visitor.wait_until_finished()
+        expect(visitor.page.locator(".hint")).to_contain_text("Press Start")
         visitor.slide("tolerance", "ArrowRight")
         visitor.open_tab("Cubature")
         visitor.choose("Integrand", "The current problem")
-        expect(visitor.page.locator(".cubature-note")).to_contain_text("would spend")
+        expect(visitor.page.locator(".hint:visible")).to_contain_text("would spend")
         assert not (tmp_path / "ran").exists()
 
+        visitor.open_tab("Tune levels")
+        expect(visitor.page.locator(".hint:visible")).to_contain_text("Press Start")
+        assert not (tmp_path / "ran").exists()
         visitor.open_tab("Convergence")
         visitor.page.get_by_role("button", name="Start").click()
         expect(visitor.page.locator(".status")).to_contain_text("Converged")
@@ -187,9 +341,14 @@ def test_show_serves_the_page_that_a_notebook_displays(browser):
     try:
         assert dashboard.url in dashboard._repr_html_()
         visitor = Visitor(browser, dashboard.url)
-        assert "Press Start" in visitor.wait_until_finished()
+        expect(visitor.page.locator(".hint")).to_contain_text("Press Start")
         visitor.page.get_by_role("button", name="Start").click()
         expect(visitor.page.locator(".status")).to_contain_text("Converged")
+        visitor.page.goto(dashboard.view("stability", N=3, degree=2).url)
+        assert visitor.wait_for_points("terms-optimal", "y") > 0
+        expect(visitor.page.get_by_role("tab")).to_have_count(0)
+        with pytest.raises(ValueError, match="N must be a whole number from 1 to 10"):
+            dashboard.view("stability", N=30)
         visitor.page.close()
     finally:
         dashboard.stop()

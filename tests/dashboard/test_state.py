@@ -1,29 +1,29 @@
-import asyncio
 import math
 import socket
-from dataclasses import replace
+from collections import deque
 
 import numpy as np
 import pytest
 
 import polylevel as pl
-from polylevel_dashboard import show, uploads
+from polylevel_dashboard import show
 from polylevel_dashboard.cli import main
-from polylevel_dashboard.clouds import INDEX_SETS, MAX_TERMS, draw_clouds
-from polylevel_dashboard.experiment import Experiment, Point
+from polylevel_dashboard.compute import uploads
+from polylevel_dashboard.compute.clouds import INDEX_SETS, MAX_TERMS, draw_clouds
+from polylevel_dashboard.compute.experiment import Point, experiment, methods_for
 from polylevel_dashboard.settings import PROBLEMS, Settings
 from polylevel_dashboard.store import Store
-from polylevel_dashboard.views.status import status
+from polylevel_dashboard.views.experiment import status
 from polylevel_dashboard.views.work import fitted_exponent, frontier
 
-SETTINGS = Settings(PROBLEMS["elliptic"], N=2, d=2, r=1, s=3, modes=5, tolerance=1e-2, seed=0, budget=120)
+
+def never():
+    return False
 
 
-def finished(**changes):
-    experiment = Experiment(replace(SETTINGS, **changes))
-    experiment.run()
-    assert experiment.progress.finished and experiment.progress.failure is None
-    return experiment.progress
+def finished(tolerance=1e-2, budget=120, **values):
+    settings = Settings(Store(modes=5, **values).setup, tolerance, 0, budget)
+    return deque(experiment(settings, methods_for(settings), never), maxlen=1)[0]
 
 
 def test_the_page_shows_what_the_library_computes():
@@ -36,38 +36,24 @@ def test_the_page_shows_what_the_library_computes():
 
 @pytest.mark.parametrize("problem", [name for name in PROBLEMS if name != "cookies"])
 def test_each_problem_converges(problem):
-    assert all(trace.converged for trace in finished(problem=PROBLEMS[problem], tolerance=0.1).traces.values())
+    assert all(trace.converged for trace in finished(problem=problem, tolerance=0.1).traces.values())
 
 
 @pytest.mark.parametrize(
     "changes",
-    [{"N": 10, "d": 3, "r": 4, "s": 1}, {"N": 1, "d": 1, "r": 4, "s": 1}, {"problem": PROBLEMS["cookies"]}],
+    [{"N": 10, "d": 3, "r": 4, "s": 1}, {"N": 1, "d": 1, "r": 4, "s": 1}, {"problem": "cookies"}],
     ids=["large", "rough", "cookies"],
 )
 def test_a_setting_that_is_too_hard_ends_with_a_reason(changes):
     progress = finished(tolerance=1e-6, budget=0.5, **changes)
     assert all(trace.ending and not trace.converged for trace in progress.traces.values())
-    assert "loosen the tolerance" in status(progress).lower()
+    assert "loosen the tolerance" in status(progress, None).lower()
 
 
 def test_an_error_that_the_reference_cannot_resolve_is_not_called_true(monkeypatch):
     monkeypatch.setattr(pl.Reference, "resolves", lambda self, error: error > 1e-2)
     errors = [point.true_error for point in finished().traces["theorem"].points]
     assert errors[0] > 1e-2 and math.isnan(errors[-1])
-
-
-def test_a_change_cancels_the_old_run_and_only_the_new_one_is_shown():
-    async def change_quickly():
-        store = Store(N=10, tolerance=1e-6, budget=120)
-        old, following = store.jobs["experiment"], asyncio.create_task(store.follow())
-        store.param.update(N=1, tolerance=1e-1)
-        while not (old.progress.finished and store.progress.finished and following.done()):
-            await asyncio.sleep(0.01)
-        return old.progress, store
-
-    old, store = asyncio.run(change_quickly())
-    assert not any(trace.converged for trace in old.traces.values())
-    assert store.progress.settings == store.settings
 
 
 def test_the_fitted_slope_of_a_power_law():
@@ -79,7 +65,7 @@ def test_the_fitted_slope_of_a_power_law():
 @pytest.mark.parametrize("index_set", INDEX_SETS)
 @pytest.mark.parametrize("N", [1, 3, 10])
 def test_each_cloud_lies_over_its_own_density(index_set, N):
-    clouds = draw_clouds(N, index_set, 3, 4000 if N < 10 else 500, (N - 1, 0), seed=0)
+    (clouds,) = draw_clouds(N, index_set, 3, 4000 if N < 10 else 500, (N - 1, 0), 0, never)
     assert clouds.terms <= MAX_TERMS
     for cloud in clouds.by_measure.values():
         inner = np.abs(clouds.grid) < 0.75

@@ -66,3 +66,30 @@ def test_known_statistics_lie_within_the_intervals(model, mean, variance, first,
     ]:
         assert np.all(low - 1e-8 <= exact) and np.all(exact <= high + 1e-8)
         assert np.all(high - low <= 5e-3 * np.maximum(exact, 1))
+
+
+def test_the_narrow_error_has_its_declared_rates():
+    model, y = pl.problems.narrow_error(), np.linspace(-1, 1, 200_001)[:, None]
+    errors = np.array([model(y, level) - model.reference(y) for level in range(3, 8)])
+    weak = np.linalg.norm(errors, axis=1)
+    # The second derivative, away from the kink, on the scale at which it is square-integrable.
+    strong = np.linalg.norm(np.diff(errors, 2) * np.abs(y[1:-1, 0]) ** 0.1, axis=1)
+    assert np.log2(weak[:-1] / weak[1:]) == pytest.approx(model.rates.beta_w, abs=0.01)
+    assert np.log2(strong[:-1] / strong[1:]) == pytest.approx(model.rates.beta_s, abs=0.15)
+    assert pl.complexity(model.rates).regime == "improved"
+
+
+@pytest.mark.parametrize("d", [1, 2, 3])
+def test_the_fields_belong_to_the_run(d):
+    model, y = pl.problems.mixed_regularity(N=2, d=d, r=2, s=2), np.array([0.6, 0.8])
+    x, coefficient, solution = model.fields(y, level=2, points=65)
+    assert coefficient == pytest.approx(2 + (x**2 if d == 1 else np.add.outer(x**2, x**2)))
+    assert solution.min() == 0 and solution.argmax() == solution.size // 2
+    if d < 3:
+        assert solution.sum() * (x[1] - x[0]) ** d == pytest.approx(model(y[None], 2)[0], rel=2e-3)
+
+
+def test_the_rows_of_a_field_follow_the_second_coordinate():
+    y = np.full(8, -0.2)
+    y[2] = -0.9
+    assert pl.problems.cookies(1).fields(y, level=0, points=11).coefficient[2, 8] == pytest.approx(0.1)

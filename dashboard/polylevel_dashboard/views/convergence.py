@@ -6,22 +6,23 @@ from functools import partial
 import panel as pn
 from bokeh.models import ColumnDataSource, HoverTool, Span
 
-from polylevel_dashboard import style
-from polylevel_dashboard.experiment import Progress, Trace
-from polylevel_dashboard.settings import METHODS, PROBLEMS
-from polylevel_dashboard.views.base import View
-from polylevel_dashboard.views.controls import method_switch
+from polylevel_dashboard import plots, style
+from polylevel_dashboard.compute.experiment import Progress, Trace
+from polylevel_dashboard.settings import METHODS
+from polylevel_dashboard.spreadsheet import Columns, stacked
+from polylevel_dashboard.store import Store
+from polylevel_dashboard.views.experiment import ExperimentView, status
 from polylevel_dashboard.views.levels import describe_levels
-from polylevel_dashboard.views.status import status
 
+_LEVEL_COLUMNS = ("level", "degree", "terms", "samples", "error", "work")
 _SUM = r"S_Lf={\textstyle\sum_{\ell=0}^L}\hat\Pi_{L-\ell}(f_\ell-f_{\ell-1})"
 
 
-class ConvergenceView(View):
-    title = "Convergence"
+class ConvergenceView(ExperimentView):
+    hint = "Tighten the tolerance, and see which levels get the new runs."
 
     def build(self) -> pn.viewable.Viewable:
-        plot = self._plot = style.live_figure(y_axis_label="L² error")
+        plot = self._plot = plots.live_figure(y_axis_label="L² error")
         plot.xaxis.ticker.update(min_interval=1, num_minor_ticks=0)
         self._sources = {
             method: ColumnDataSource({"x": [], "true": [], "estimate": []}, name=f"convergence-{method}")
@@ -48,39 +49,24 @@ class ConvergenceView(View):
         self._goal = Span(location=1, dimension="width", line_color=style.GREY, line_width=2, line_dash="dashed")
         plot.add_layout(self._goal)
 
-        key = partial(style.legend_key, plot)
-        self._legend = style.add_legend(
+        key = partial(plots.legend_key, plot)
+        self._legend = plots.add_legend(
             plot, {"True error": key("solid", 1), "Estimated bound": key("dotted", 0), "Tolerance": key("dashed")}
         )
-        self._legend |= style.add_legend(plot, curves)
-        self._formula, self._hint = style.formula(), style.html()
+        self._legend |= plots.add_legend(plot, curves)
         self._status, self._details = style.html(css_classes=["status"]), style.html(css_classes=["levels"])
-        return pn.Column(
-            self._formula,
-            self._hint,
-            pn.Row(
-                pn.pane.Bokeh(plot, sizing_mode="stretch_both", min_height=380),
-                pn.Column(
-                    self._status,
-                    method_switch(self.store),
-                    self._details,
-                    width=500,
-                    sizing_mode="stretch_height",
-                    scroll="y-auto",
-                ),
-                sizing_mode="stretch_both",
-            ),
-            sizing_mode="stretch_both",
+        side = pn.Column(
+            self._status, self.method_switch(), self._details, width=500, sizing_mode="stretch_height", scroll="y-auto"
         )
+        return pn.Row(plots.plot_pane(plot), side, sizing_mode="stretch_both")
 
     def draw(self) -> None:
-        progress: Progress = self.store.progress
-        settings, problem = progress.settings, progress.settings.problem
-        self._formula.object = style.inline(problem.statement + r"\qquad\qquad " + _SUM)
-        self._hint.object = style.suggestion(_hint(progress))
-        self._status.object = status(progress)
-        focus = self.store.method if self.store.method in progress.traces else "adaptive"
-        self._details.object = describe_levels(progress, focus) if focus in progress.traces else ""
+        settings = self.store.settings
+        self.statement = settings.problem.statement + r"\qquad\qquad " + _SUM
+        progress, outcome = self.progress()
+        self._progress = progress
+        self.hint, self._status.object = _hint(self.store, progress), status(progress, outcome.failure)
+        self._details.object = describe_levels(progress, progress.focus(self.store.method), settings.problem.cost_unit)
 
         errors, last = [], 4
         for method, source in self._sources.items():
@@ -100,21 +86,28 @@ class ConvergenceView(View):
 
         adaptive = progress.traces.get("adaptive", Trace()).result
         goal = self._goal.location = float(adaptive.tolerance) if adaptive else settings.tolerance
-        low, high = style.decades([*errors, goal / 3, goal * 30])
-        self._plot.y_range.update(start=low, end=high)
-        self._plot.x_range.update(start=-0.06 * last, end=1.06 * last)
+        plots.set_ranges(self._plot, (-0.06 * last, 1.06 * last), plots.decades([*errors, goal / 3, goal * 30]))
         self._plot.xaxis.axis_label = "Finest level L" if progress.by_level else "Step"
 
+    def tables(self) -> dict[str, Columns]:
+        headings = {"x": "L" if self._progress.by_level else "step", "estimate": "error bound", "true": "true error"}
+        curves = {m: {new: self._sources[m].data[old] for old, new in headings.items()} for m in self._progress.traces}
+        levels = {
+            method: {name: [getattr(level, name) for level in trace.result.levels] for name in _LEVEL_COLUMNS}
+            for method, trace in self._progress.traces.items()
+            if trace.result
+        }
+        return {"Convergence": stacked("method", curves), "Levels": stacked("method", levels)}
 
-def _hint(progress: Progress) -> str:
-    settings = progress.settings
-    if settings.problem is not PROBLEMS["elliptic"]:
+
+def _hint(store: Store, progress: Progress) -> str:
+    if store.problem != "elliptic":
         if progress.exact:
             return "Change the seed a few times: the estimated bound should stay above the true error."
         return "Tighten the tolerance and see which levels get the new runs. There is no exact answer to draw."
-    if settings.d == 3 and settings.r > 2:
+    if store.d == 3 and store.r > 2:
         return "Compare with r = 2: in 3-D the elements stay at degree 2, as the cube's edges cap the rate anyway."
-    if settings.d == 2 and settings.r > 1:
+    if store.d == 2 and store.r > 1:
         return (
             "Tighten the tolerance: for r ≥ 2 the coarsest mesh is already within 4e-4, so levels pay off only below."
         )

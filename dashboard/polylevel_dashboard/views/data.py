@@ -9,9 +9,11 @@ import panel as pn
 import panel_material_ui as mui
 
 import polylevel as pl
-from polylevel_dashboard import style, uploads
+from polylevel_dashboard import style
+from polylevel_dashboard.compute import uploads
 from polylevel_dashboard.jobs import WORKERS
 from polylevel_dashboard.views.base import View
+from polylevel_dashboard.widgets.number import NumberField
 
 _FIT = (
     r"\min_{v\in V_\Lambda}{\textstyle\sum_i}\big(f_i-v(y_i)\big)^2,\quad\Lambda\text{ by cross-validation},\qquad "
@@ -39,7 +41,7 @@ class _ColumnRow:
         self._table, self._name = table, name
         compact = {"size": "small", "margin": (6, 4)}
         self._role = mui.Select(label="Role", options=uploads.ROLES, value=role, width=170, **compact)
-        self._numbers = [mui.FloatInput(width=130, **compact) for _ in range(2)]
+        self._numbers = [NumberField(width=130, margin=compact["margin"]) for _ in range(2)]
         title = style.html(f"<b>{escape(name)}</b>", sizing_mode="fixed", width=110, align="center")
         title.styles = {"overflow-wrap": "anywhere"}
         self.layout = pn.Row(title, self._role, *self._numbers, margin=0)
@@ -50,7 +52,7 @@ class _ColumnRow:
 
     @property
     def choice(self) -> uploads.Choice:
-        return uploads.Choice(self._name, self._role.value, *(number.value or 0.0 for number in self._numbers))
+        return uploads.Choice(self._name, self._role.value, *(number.value for number in self._numbers))
 
     def _suggest(self, *_: object) -> None:
         law = uploads.LAWS.get(self._role.value)
@@ -64,8 +66,8 @@ class _ColumnRow:
 
 
 class DataView(View):
-    title = "Your data"
-    watched = ()
+    statement, has_script = _FIT, False
+    hint = "Check each input's distribution: the first guess is the rows' own range, which may not be yours."
 
     def build(self) -> pn.viewable.Viewable:
         self._table: pl.Table | None = None
@@ -76,20 +78,10 @@ class DataView(View):
         self._fit_button = mui.Button(label="Fit", on_click=self._fit, disabled=True)
         self._columns = pn.Column(width=600, sizing_mode="stretch_height", scroll="y-auto", margin=0)
         self._report, self._downloads = style.html(_INVITATION, css_classes=["data-report"]), pn.Row(margin=0)
-        hint = "Check each input's distribution: the first guess is the rows' own range, which may not be yours."
-        return pn.Column(
-            style.formula(_FIT),
-            style.html(style.suggestion(hint)),
-            pn.Row(
-                pn.Column(
-                    pn.Row(self._upload, self._fit_button, margin=0),
-                    self._columns,
-                    width=600,
-                    sizing_mode="stretch_height",
-                ),
-                pn.Column(self._report, self._downloads, sizing_mode="stretch_both", scroll="y-auto"),
-                sizing_mode="stretch_both",
-            ),
+        buttons = pn.Row(self._upload, self._fit_button, margin=0)
+        return pn.Row(
+            pn.Column(buttons, self._columns, width=600, sizing_mode="stretch_height"),
+            pn.Column(self._report, self._downloads, sizing_mode="stretch_both", scroll="y-auto"),
             sizing_mode="stretch_both",
         )
 

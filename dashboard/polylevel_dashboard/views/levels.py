@@ -7,19 +7,19 @@ import numpy as np
 
 import polylevel as pl
 from polylevel_dashboard import style
-from polylevel_dashboard.experiment import Progress
+from polylevel_dashboard.compute.experiment import Progress
 
 _HEADER = ("Level, mesh", "Degree", "Terms", "Samples", "‖G − I‖", "Share of work")
 
 
-def describe_levels(progress: Progress, method: str) -> str:
+def describe_levels(progress: Progress, method: str, unit: str) -> str:
     trace = progress.traces[method]
     result = trace.result
     if result is None:
         return ""
     mean, std = (f"true ≈ {value:.4g}" for value in progress.exact) if progress.exact else ("", "")
-    true = f"true {style.scientific(trace.true_error)}" if math.isfinite(trace.true_error) else "true error unknown"
-    unit = progress.settings.problem.cost_unit
+    true_error = trace.points[-1].true_error
+    true = f"true {style.scientific(true_error)}" if math.isfinite(true_error) else "true error unknown"
     tiles = style.tiles(
         ("Mean", f"{result.surrogate.mean:.5g}", mean),
         ("Standard deviation", f"{result.surrogate.std:.5g}", std),

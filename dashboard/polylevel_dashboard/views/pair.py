@@ -1,37 +1,39 @@
 """A choice of two different inputs."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import panel_material_ui as mui
 import param
 
+from polylevel_dashboard.store import Store
 
-class Pair(param.Parameterized):
-    across = param.Selector(default=0, objects={"y1": 0, "y2": 1})
-    up = param.Selector(default=1, objects={"y1": 0, "y2": 1})
 
-    def __init__(self, **values: Any) -> None:
-        super().__init__(**values)
-        self.names: tuple[str, ...] = ("y1", "y2")
-        self.param.watch(self._keep_apart, ["across", "up"])
-
-    def offer(self, names: Sequence[str]) -> None:
-        if tuple(names) == self.names:
-            return
-        self.names = tuple(names)
-        self.param.update(across=0, up=1 if len(names) > 1 and len(self.param.up.objects) > 1 else 0)
-        for side in ("across", "up"):
-            self.param[side].objects = {name: column for column, name in enumerate(names)}
-        self.up = min(1, len(names) - 1)
-
-    def widgets(self) -> list[mui.Select]:
-        return [
-            mui.Select.from_param(self.param[side], label=label, size="small", width=90, margin=(12, 6, 4, 6))
-            for side, label in (("across", "Across"), ("up", "Up"))
+class Pair:
+    def __init__(self, store: Store) -> None:
+        self._store, self._is_offering, self._shown = store, False, (0, 1)
+        self.widgets = [
+            mui.Select(
+                label=label, options={"y1": 0, "y2": 1}, value=side, size="small", width=90, margin=(12, 6, 4, 6)
+            )
+            for side, label in enumerate(("Across", "Up"))
         ]
+        for widget in self.widgets:
+            widget.param.watch(self._chosen, "value")
 
-    def _keep_apart(self, *events: param.parameterized.Event) -> None:
+    def offer(self, names: Sequence[str]) -> tuple[int, int]:
+        """The store's two inputs, or others where those do not exist. With one input, both are that one."""
+        across = self._store.across if self._store.across < len(names) else 0
+        up = self._store.up if across != self._store.up < len(names) else (across + 1) % len(names)
+        self._shown, self._is_offering = (across, up), True
+        for widget, value in zip(self.widgets, self._shown, strict=True):
+            options = {name: column for column, name in enumerate(names)}
+            widget.param.update(options=options, value=value, visible=len(names) > 1)
+        self._is_offering = False
+        return self._shown
+
+    def _chosen(self, event: param.parameterized.Event) -> None:
         """Choosing the other axis's input swaps the two."""
-        if self.across == self.up and len(self.names) > 1 and len(events) == 1 and events[0].old < len(self.names):
-            setattr(self, "up" if events[0].name == "across" else "across", events[0].old)
+        if not self._is_offering and event.new is not None:
+            across, up = (widget.value or 0 for widget in self.widgets)
+            across, up = self._shown[::-1] if across == up else (across, up)
+            self._store.param.update(across=across, up=up)

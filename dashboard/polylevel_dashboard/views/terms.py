@@ -4,14 +4,12 @@ import math
 
 import numpy as np
 import panel as pn
-from bokeh.models import ColorBar, ColumnDataSource, HoverTool, LogColorMapper
-from bokeh.palettes import Viridis256
+from bokeh.models import ColumnDataSource, HoverTool, LogColorMapper
 
 import polylevel as pl
-from polylevel_dashboard import style
-from polylevel_dashboard.experiment import Trace
-from polylevel_dashboard.views.base import View
-from polylevel_dashboard.views.controls import method_switch
+from polylevel_dashboard import plots, scripts, style
+from polylevel_dashboard.spreadsheet import Columns, stacked
+from polylevel_dashboard.views.experiment import ExperimentView
 from polylevel_dashboard.views.pair import Pair
 
 _CORRECTIONS = (
@@ -23,17 +21,20 @@ _PITCH = 1.36
 _WIDTH, _HEIGHT = 880, 450
 
 
-class TermsView(View):
-    title = "Chosen terms"
+class TermsView(ExperimentView):
+    statement = _CORRECTIONS
+    hint = "Compare the methods: a schedule fills a whole triangle, while the adaptive one finds what matters."
+
+    def controls(self) -> list[pn.viewable.Viewable]:
+        self._pair, self._caption = Pair(self.store), style.html(css_classes=["terms-caption"])
+        return [*self._pair.widgets, pn.Column(self.method_switch(), margin=(12, 0, 0, 0)), self._caption]
 
     def build(self) -> pn.viewable.Viewable:
-        self._pair = Pair()
-        self._pair.param.watch(self._refresh, ["across", "up"])
-        self._colours = LogColorMapper(palette=Viridis256[::-1][:230], low=1e-8, high=1)
+        self._colours = LogColorMapper(palette=style.SHADES, low=1e-8, high=1)
         self._cells = ColumnDataSource({key: [] for key in ("x", "y", "side", "across", "up", "size")}, name="terms")
         self._frames = ColumnDataSource({"x": [], "y": []})
         self._labels = ColumnDataSource({"x": [], "y": [], "text": [], "angle": []})
-        plot = self._plot = style.live_figure("linear", width=_WIDTH + 110, height=_HEIGHT + 10, sizing_mode="fixed")
+        plot = self._plot = plots.live_figure("linear", width=_WIDTH + 110, height=_HEIGHT + 10, sizing_mode="fixed")
         plot.axis.visible = plot.grid.visible = False
         plot.outline_line_alpha = 0
         plot.rect("x", "y", 1, 1, source=self._frames, fill_alpha=0, line_color=style.GREY)
@@ -52,30 +53,13 @@ class TermsView(View):
         )
         tooltips = [("degrees", "@across, @up"), ("size", "@size{%.1e}")]
         plot.add_tools(HoverTool(renderers=[cells], tooltips=tooltips, formatters={"@size": "printf"}))
-        bar = ColorBar(color_mapper=self._colours, title="Size of coefficient", width=14, background_fill_alpha=0)
-        bar.update(major_label_text_font_size="13px", title_text_font_size="14px", title_text_font_style="normal")
-        plot.add_layout(bar, "right")
-        self._caption = style.html(css_classes=["terms-caption"])
-        hint = "Compare the methods: a schedule fills a whole triangle, while the adaptive one finds what matters."
-        switch = pn.Column(method_switch(self.store), margin=(12, 0, 0, 0))
-        return pn.Column(
-            style.formula(_CORRECTIONS),
-            style.html(style.suggestion(hint)),
-            pn.Row(*self._pair.widgets(), switch, self._caption, sizing_mode="stretch_width"),
-            pn.pane.Bokeh(plot, width=plot.width, height=plot.height),
-            sizing_mode="stretch_both",
-        )
+        plots.add_colour_bar(plot, self._colours, "Size of coefficient")
+        return pn.pane.Bokeh(plot, width=plot.width, height=plot.height)
 
     def draw(self) -> None:
-        traces = self.store.progress.traces
-        result = traces.get(self.store.method, traces.get("adaptive", Trace())).result
-        self._plot.visible = result is not None
-        if result is None:
-            self._caption.object = "No level has been fitted yet."
-            return
+        result = self.result()
         names = result.surrogate.inputs.names
-        self._pair.offer(names)
-        across, up = self._pair.across, self._pair.up
+        across, up = self._pair.offer(names)
         pictures = [project(level.correction, across, up) for level in result.levels]
         reach = max(4, *(int(degrees.max()) for degrees, _ in pictures))
         rows = round(math.sqrt(len(pictures) * _HEIGHT / _WIDTH) + 0.1)
@@ -111,6 +95,17 @@ class TermsView(View):
         self._colours.update(low=max(sizes.min(), goal / 1000) / 2, high=max(sizes.max(), goal))
         note = "A cell gathers all terms with those two degrees." * (len(names) > 2)
         self._caption.object = f'<p class="quiet" style="margin-top:16px">{note}</p>'
+        self._table = stacked("level", {
+            level.level: {"degree across": cells[:, 0], "degree up": cells[:, 1], "size": size}
+            for level, (cells, size) in zip(result.levels, pictures, strict=True)
+        })  # fmt: skip
+
+    def tables(self) -> dict[str, Columns]:
+        return {"Chosen terms": self._table}
+
+    def script(self) -> str:
+        terms = "for level in result.levels:\n    print(level.correction.space.indices, level.correction.coefficients)"
+        return scripts.script(self.surrogate_lines(), terms)
 
 
 def project(expansion: pl.Expansion, across: int, up: int) -> tuple[np.ndarray, np.ndarray]:

@@ -5,35 +5,36 @@ from collections.abc import Sequence
 
 import numpy as np
 import panel as pn
-import param
 from bokeh.models import ColumnDataSource, HoverTool
 
 import polylevel as pl
-from polylevel_dashboard import style
-from polylevel_dashboard.experiment import Point, Progress, Trace
+from polylevel_dashboard import plots, style
+from polylevel_dashboard.compute.experiment import Point, Progress, Trace
 from polylevel_dashboard.settings import METHODS
-from polylevel_dashboard.views.base import View
-from polylevel_dashboard.views.status import status
+from polylevel_dashboard.spreadsheet import Columns, stacked
+from polylevel_dashboard.views.experiment import ExperimentView, status
 
 _BOUNDS = (
     r"\text{Work}\lesssim\varepsilon^{-\lambda}|\log\varepsilon|^t,\qquad"
     r"\lambda_{\text{multilevel}}=\max\big(\tfrac{\gamma}{\beta},\tfrac{\sigma}{\alpha}\big),\qquad"
     r"\lambda_{\text{single level}}=\tfrac{\gamma}{\beta}+\tfrac{\sigma}{\alpha}"
 )
+#: By whether the problem declares rates.
+_HINTS = {
+    True: "Raise N, or lower s, until σ/α = N/s passes γ/β: the multilevel slope only then begins to steepen.",
+    False: "Tighten the tolerance: a curve that bends towards flat is converging faster than any power of ε.",
+}
 _CAVEAT = (
     "Fitted to the last two decades of ε. The prediction is a worst case for small ε, without its logarithms; "
     "smoother problems do better."
 )
 
 
-class WorkView(View):
-    unit = param.Selector(default="work", objects={"Model cost": "work", "Seconds": "seconds"})
-
-    title = "Work against ε"
-    watched, options = ("progress",), ("unit",)
+class WorkView(ExperimentView):
+    statement, hint = _BOUNDS, _HINTS[True]
 
     def build(self) -> pn.viewable.Viewable:
-        plot = self._plot = style.live_figure(x_axis_type="log")
+        plot = self._plot = plots.live_figure(x_axis_type="log")
         empty: dict[str, list[float]] = {"error": [], "work": []}
         self._measured = {method: ColumnDataSource(empty | {"fill": []}, name=f"work-{method}") for method in METHODS}
         self._predicted = {
@@ -65,31 +66,23 @@ class WorkView(View):
             )
         )
         keys = {
-            "Measured, true ε": style.legend_key(plot, None, fill=1),
-            "Measured, estimated ε": style.legend_key(plot, None, fill=0),
-            "Predicted slope": style.legend_key(plot, "dashed"),
+            "Measured, true ε": plots.legend_key(plot, None, fill=1),
+            "Measured, estimated ε": plots.legend_key(plot, None, fill=0),
+            "Predicted slope": plots.legend_key(plot, "dashed"),
         }
-        self._legend = style.add_legend(plot, keys) | style.add_legend(plot, curves)
-        self._hint, self._status, self._words = style.html(), style.html(), style.html(css_classes=["regime"])
-        switch = style.switch(self.param.unit)
-        return pn.Column(
-            style.formula(_BOUNDS),
-            self._hint,
-            pn.Row(
-                pn.pane.Bokeh(plot, sizing_mode="stretch_both", min_height=380),
-                pn.Column(switch, self._words, self._status, width=400, sizing_mode="stretch_height", scroll="y-auto"),
-                sizing_mode="stretch_both",
-            ),
-            sizing_mode="stretch_both",
-        )
+        self._legend = plots.add_legend(plot, keys) | plots.add_legend(plot, curves)
+        self._status, self._words = style.html(), style.html(css_classes=["regime"])
+        side = [style.switch(self.store.param.unit), self._words, self._status]
+        column = pn.Column(*side, width=400, sizing_mode="stretch_height", scroll="y-auto")
+        return pn.Row(plots.plot_pane(plot), column, sizing_mode="stretch_both")
 
     def draw(self) -> None:
-        progress: Progress = self.store.progress
+        progress, outcome = self.progress()
         theory = pl.complexity(progress.rates) if progress.rates else None
         exponents = {"theorem": theory.exponent, "single-level": theory.single_level_exponent} if theory else {}
-        curves = {method: frontier(progress.traces.get(method, Trace()).points, self.unit) for method in METHODS}
+        curves = {method: frontier(progress.traces.get(method, Trace()).points, self.store.unit) for method in METHODS}
         errors, works = (np.concatenate([curve[key] for curve in curves.values()]) for key in ("error", "work"))
-        (low, high), (bottom, top) = style.decades(errors), style.decades(works)
+        (low, high), (bottom, top) = plots.decades(errors), plots.decades(works)
         for method, curve in curves.items():
             self._measured[method].data = curve
             self._legend[METHODS[method]].visible = method in progress.traces
@@ -105,18 +98,10 @@ class WorkView(View):
         )
         self._legend["Predicted slope"].visible = theory is not None
 
-        self._plot.x_range.update(start=low, end=high)
-        self._plot.y_range.update(start=bottom, end=top)
-        self._plot.xaxis.axis_label = "L² error ε"
-        self._plot.yaxis.axis_label = (
-            f"Work in {'seconds' if self.unit == 'seconds' else progress.settings.problem.cost_unit}"
-        )
-        self._hint.object = style.suggestion(
-            "Raise N, or lower s, until σ/α = N/s passes γ/β: the multilevel slope only then begins to steepen."
-            if theory
-            else "Tighten the tolerance: a curve that bends towards flat is converging faster than any power of ε."
-        )
-        self._status.object = status(progress)
+        plots.set_ranges(self._plot, (low, high), (bottom, top))
+        self._unit = "seconds" if self.store.unit == "seconds" else self.store.setup.problem.cost_unit
+        self._plot.xaxis.axis_label, self._plot.yaxis.axis_label = "L² error ε", f"Work in {self._unit}"
+        self.hint, self._status.object = _HINTS[theory is not None], status(progress, outcome.failure)
         rows = [
             (
                 style.named(method, METHODS[method]),
@@ -128,6 +113,11 @@ class WorkView(View):
         self._words.object = (
             _regime(progress) + style.table(("Slope λ", "Predicted", "Fitted"), rows) + style.footnote(_CAVEAT)
         )
+
+    def tables(self) -> dict[str, Columns]:
+        headings = {"error": "error", "work": f"work in {self._unit}", "fill": "error is true"}
+        curves = {m: {new: source.data[old] for old, new in headings.items()} for m, source in self._measured.items()}
+        return {"Work against ε": stacked("method", curves)}
 
 
 def frontier(points: Sequence[Point], unit: str) -> dict[str, list[float]]:
@@ -159,7 +149,4 @@ def _regime(progress: Progress) -> str:
     rates = progress.rates
     if rates is None:
         return "<p>This problem declares no rates, so nothing is predicted, and only the adaptive method runs.</p>"
-    theory = pl.complexity(rates)
-    sign = {"polynomial": "&lt;", "balanced": "="}.get(theory.regime, "&gt;")
-    comparison = f"γ/β = {rates.gamma:g}/{rates.beta_s:g} {sign} σ/α = {rates.sigma:g}/{rates.alpha:g}"
-    return f"<p><b>{comparison}.</b> {theory.description} Here t = {theory.log_power:.3g}.</p>"
+    return f"<p>{style.regime(rates)} Here t = {pl.complexity(rates).log_power:.3g}.</p>"

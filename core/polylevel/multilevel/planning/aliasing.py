@@ -12,13 +12,15 @@ from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.space import Space
 from polylevel.sampling.mixture import Mixture
 
-#: A larger fit is rehearsed at a lower degree, and one with more points with fewer.
-REHEARSED_TERMS, _REHEARSED_ENTRIES = 500, 2_000_000
+#: A larger fit is rehearsed at a lower degree. That matters little, except for points from the inputs' own law.
+_REHEARSED_TERMS = {"optimal": 500, "arcsine": 500, "input": 2000}
+#: A fit with more points than eight for each of those terms is rehearsed with fewer.
+_REHEARSED_POINTS = 8
 _RESIDUALS, _OMITTED_TERMS = 16, 100
 
 
-def rehearsed_degree(N: int, degree: int) -> int:
-    return max(m for m in range(min(degree, REHEARSED_TERMS) + 1) if math.comb(m + N, N) <= REHEARSED_TERMS)
+def rehearsed_degree(N: int, degree: int, measure: str) -> int:
+    return max(m for m in range(degree + 1) if math.comb(m + N, N) <= _REHEARSED_TERMS[measure])
 
 
 def aliasing(inputs: Inputs, step: Step, measure: str, seed: int) -> float:
@@ -27,9 +29,10 @@ def aliasing(inputs: Inputs, step: Step, measure: str, seed: int) -> float:
     It fits random sums of the next terms, at the very points that a run with this seed will draw.
     """
     N, rng = len(inputs), row_stream(seed, step.level)
-    space = Space(inputs, total_degree(N, rehearsed_degree(N, step.degree)))
+    space = Space(inputs, total_degree(N, rehearsed_degree(N, step.degree, measure)))
     wanted = max(round(step.samples * len(space) / step.terms), len(space) + 1)
-    mixture = Mixture.empty(inputs, measure).top_up(space.indices, min(wanted, _REHEARSED_ENTRIES // len(space)))
+    most = _REHEARSED_POINTS * _REHEARSED_TERMS[measure]
+    mixture = Mixture.empty(inputs, measure).top_up(space.indices, min(wanted, most))
     z = mixture.draw(rng)
 
     top = space.indices[space.indices.sum(axis=1) == space.degree]

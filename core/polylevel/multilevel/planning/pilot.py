@@ -18,6 +18,8 @@ from polylevel.multilevel.planning.prediction import Pilot
 from polylevel.multilevel.term import Term
 
 _POINTS_PER_TERM, _LEAST_POINTS = 3, 12
+#: All predictions past the pilot's degree hang on the coarsest fit's residual, which fewer points misjudge.
+_BASE_POINTS = 100
 #: In one input, few terms already reach degrees that no plan needs.
 _MAX_DEGREE = 40
 #: Each level has at most this share of the terms of the one below, and no more than the same work pays for.
@@ -36,10 +38,10 @@ def pilot(
 ) -> Pilot:
     """Fit the coarsest level with up to `terms` terms, and the differences above it with ever fewer.
 
-    Each fit takes three runs a term, and no level costs much more than the coarsest unless its least fit, of degree 1,
-    does. A list is run on all its levels, and a hierarchy on four, or up to six while they are cheap. Of several
-    outputs, the pilot speaks for `output`. `run_options` are those of `approximate_steps`; a budget that runs out
-    raises a ValueError.
+    Each fit takes three runs a term, and the first at least 100. No level costs much more than the coarsest, unless
+    its least fit, of degree 1, does. A list is run on all its levels, and a hierarchy on four, or up to six while they
+    are cheap. Of several outputs, the pilot speaks for `output`. `run_options` are those of `approximate_steps`; a
+    budget that runs out raises a ValueError.
     """
     runner, N = Runner(model, **run_options), len(model.inputs)
     room = whole_number("terms", terms, 1, 5000)
@@ -48,14 +50,15 @@ def pilot(
     try:
         seed, _ = runner.resume("pilot", np.random.default_rng(rng))
         for level in range(model.max_level + 1):
-            term = Term(runner, (level - 1, level)[level == 0 :], "optimal", np.random.default_rng([seed, level, 1]))
+            # Levels of one degree get the same points, so that chance drops out of their ratio.
+            term = Term(runner, (level - 1, level)[level == 0 :], "optimal", np.random.default_rng(seed))
             if model.is_hierarchy and not _is_worth_running(term, fitted, output):
                 break
             if fitted:
                 room = int(len(fitted[-1].fit.space) * min(_SHRINK, fitted[-1].cost / term.cost))
             highest = min(_MAX_DEGREE, int(model.inputs.max_degrees.min()))
             space = term.space(max(m for m in range(1, highest + 1) if m == 1 or math.comb(m + N, N) <= room))
-            term.fit_stably(space, max(_POINTS_PER_TERM * len(space), _LEAST_POINTS))
+            term.fit_stably(space, max(_POINTS_PER_TERM * len(space), _LEAST_POINTS if fitted else _BASE_POINTS))
             whole_number("output", output, 0, term.fit.coefficients.shape[1] - 1)
             fitted.append(term)
     except Halt as halt:

@@ -105,12 +105,17 @@ class Pilot:
             if outlook.truncation(levels, degrees) <= tol:
                 plan = Plan(levels, degrees, OVERSAMPLING, measure)
                 plan.check(self.model)
+                # Higher degrees would be less stable still.
+                if measure != "optimal" and max(self._aliasing(s, measure, seed) for s in plan.steps(N)) > _UNSTABLE:
+                    raise ValueError(
+                        f"With {OVERSAMPLING} points a term from this measure, degree {max(degrees)} is unstable. "
+                        "Use the optimal measure."
+                    )
                 if self._predict(plan, given, outlook, seed).error <= tol:
                     return plan
-        remedy = "use the adaptive method" if measure == "optimal" else "use the optimal measure"
         raise ValueError(
             f"No plan up to degree {degree} ({math.comb(degree + N, N):,} terms) is expected to reach {tol:.1e}. "
-            f"Loosen the tolerance, or {remedy}."
+            "Loosen the tolerance, or use the adaptive method."
         )
 
     def _predict(self, plan: Plan, rates: Rates, outlook: Outlook, seed: int) -> Prediction:
@@ -153,7 +158,7 @@ class Pilot:
         if added.max() > _UNSTABLE:
             level = plan.levels[int(added.argmax())]
             cautions.append(f"Level {level} has too few points to be stable, so its error is large and erratic.")
-        elif plan.measure == "input" and rehearsed_degree(len(self.model.inputs), degree) < degree:
+        elif plan.measure == "input" and rehearsed_degree(len(self.model.inputs), degree, "input") < degree:
             cautions.append("Points from the inputs' own law may be less stable at this size than is allowed for.")
         if self.model.is_hierarchy and self.rates.beta_w < 0.5:
             cautions.append("The pilot's levels hardly converge, so the bias is a guess.")

@@ -1,6 +1,5 @@
-"""From an uploaded table and a visitor's choices to a fit and its downloads. No widget is touched here."""
+"""From an uploaded table and a visitor's choices to a fit and its downloads."""
 
-import csv
 import io
 import math
 import tempfile
@@ -12,6 +11,7 @@ import numpy as np
 from scipy import stats
 
 import polylevel as pl
+from polylevel_dashboard.spreadsheet import to_csv
 
 MAX_BYTES, MAX_COLUMNS = 30 * 2**20, 60
 TOO_LARGE = f"The file is past the limit of {MAX_BYTES // 2**20} MB. Fit it in Python, with fit_table."
@@ -106,12 +106,9 @@ def surrogate_file(result: pl.Result) -> io.BytesIO:
 
 
 def statistics_file(result: pl.Result) -> io.BytesIO:
-    s, text = result.surrogate, io.StringIO()
-    rows: list[tuple[str, str, object]] = [("mean", "", float(s.mean)), ("standard deviation", "", float(s.std))]
-    rows.append(("cross-validation error", "", float(result.error) if result.converged else ""))
+    s = result.surrogate
+    rows = [("mean", "", float(s.mean)), ("standard deviation", "", float(s.std))]
+    rows.append(("cross-validation error", "", float(result.error) if result.converged else math.nan))
     for name, first, total in sobol_indices(s):
-        # A spreadsheet would run a cell that begins like a formula.
-        cell = "'" + name if name.lstrip()[:1] in "=+-@" else name
-        rows += [("first-order Sobol index", cell, first), ("total Sobol index", cell, total)]
-    csv.writer(text).writerows([("statistic", "input", "value"), *rows])
-    return io.BytesIO(text.getvalue().encode("utf-8-sig"))
+        rows += [("first-order Sobol index", name, first), ("total Sobol index", name, total)]
+    return io.BytesIO(to_csv(dict(zip(("statistic", "input", "value"), zip(*rows, strict=True), strict=True))).encode())

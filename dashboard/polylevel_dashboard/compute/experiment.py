@@ -1,0 +1,139 @@
+"""Run the methods on one setting, by turns."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
+
+import polylevel as pl
+from polylevel_dashboard.settings import METHODS, Settings
+
+_OUT_OF_TIME = "Its share of the time budget ran out. Raise the budget, or loosen the tolerance."
+
+
+@dataclass(frozen=True)
+class Point:
+    L: int
+    work: float
+    seconds: float
+    estimate: float
+    #: NaN where there is no reference, or the reference is not accurate enough to tell.
+    true_error: float
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One method's progress."""
+
+    points: tuple[Point, ...] = ()
+    result: pl.Result | None = None
+    deviations: tuple[float, ...] = ()
+    #: How it ended; None while it runs.
+    ending: str | None = None
+
+    @property
+    def converged(self) -> bool:
+        return self.result is not None and self.result.converged
+
+
+@dataclass(frozen=True)
+class Progress:
+    traces: dict[str, Trace]
+    rates: pl.Rates | None
+    #: Whether errors are drawn against the finest level, or against the step.
+    by_level: bool
+    #: The reference's mean and standard deviation, where there is one.
+    exact: tuple[float, float] | None
+
+    def focus(self, method: str) -> str:
+        return method if method in self.traces else "adaptive"
+
+
+def methods_for(settings: Settings) -> tuple[str, ...]:
+    """The schedules need declared rates, and would spend far more of a user's own runs."""
+    return tuple(METHODS) if not settings.problem.is_own and settings.setup.model().rates else ("adaptive",)
+
+
+def experiment(settings: Settings, methods: tuple[str, ...], should_stop: Callable[[], bool]) -> Iterator[Progress]:
+    compile_kernels()
+    problem, started, seconds = settings.problem, time.monotonic(), dict.fromkeys(methods, 0.0)
+
+    def must_stop(method: str) -> bool:
+        """Each method that is still running keeps a third of the budget for itself."""
+        reserved = sum(max(settings.budget / 3 - used, 0) for other, used in seconds.items() if other != method)
+        return should_stop() or time.monotonic() - started + reserved > settings.budget
+
+    model = settings.setup.model()
+    reference, options = reference_of(settings, model), settings.accuracy | problem.options
+    running = {
+        method: pl.approximate_steps(
+            model, method=method, rng=settings.seed, should_stop=partial(must_stop, method), **options
+        )
+        for method in methods
+    }
+    progress = Progress(
+        dict.fromkeys(methods, Trace()),
+        rates=model.rates if len(methods) > 1 else None,
+        by_level=model.is_hierarchy and not problem.is_own,
+        exact=(reference.mean, reference.std) if reference else None,
+    )
+    while seconds:
+        # A schedule's next step takes several times as long as all before it, so the quick ones go first.
+        method = min(seconds, key=lambda name: seconds[name] * (1 if name == "adaptive" else 5))
+        since, trace = time.monotonic(), progress.traces[method]
+        result = one_output(next(running[method]))
+        if result.finished and not result.converged:
+            ending = _OUT_OF_TIME if must_stop(method) else result.message.removeprefix("Not converged. ")
+            trace = replace(trace, result=trace.result and result, ending=ending)
+        else:
+            trace = _extended(trace, result, reference)
+        seconds[method] += time.monotonic() - since
+        if trace.ending:
+            del running[method], seconds[method]
+        yield (progress := replace(progress, traces=progress.traces | {method: trace}))
+
+
+def reference_of(settings: Settings, model: pl.Model) -> pl.Reference | None:
+    """Even the reference of a user's own model may cost runs."""
+    return None if settings.problem.is_own else model.reference
+
+
+def true_error(surrogate: pl.Expansion, reference: pl.Reference | None) -> float:
+    error = float(reference.error(surrogate)) if reference else math.nan
+    return error if reference and reference.resolves(error) else math.nan
+
+
+def one_output(result: pl.Result, output: int | None = None) -> pl.Result:
+    """Of several outputs this one, by default the one that is furthest from its tolerance."""
+    if np.ndim(result.error) == 0:
+        return result
+    q = int(np.argmax(result.error / result.tolerance)) if output is None else output
+
+    def pick(expansion: pl.Expansion) -> pl.Expansion:
+        error = None if expansion.error is None else expansion.error[q]
+        return pl.Expansion(expansion.space, expansion.coefficients[:, q], error, held=expansion.held)
+
+    levels = tuple(replace(level, correction=pick(level.correction), error=level.error[q]) for level in result.levels)
+    one = replace(result, surrogate=pick(result.surrogate), error=result.error[q], tolerance=result.tolerance[q])
+    return replace(one, levels=levels)
+
+
+def _extended(trace: Trace, result: pl.Result, reference: pl.Reference | None) -> Trace:
+    work, error = result.work + result.reused_work, true_error(result.surrogate, reference)
+    return Trace(
+        (*trace.points, Point(result.L, work, result.seconds, float(result.error), error)),
+        result,
+        tuple(level.gram_deviation for level in result.levels),
+        "Converged." if result.converged else None,
+    )
+
+
+@cache
+def compile_kernels() -> None:
+    """Compile or load every kernel first, so that no method's seconds include that."""
+    model = pl.problems.mixed_regularity(N=1)
+    pl.approximate(model, tol=0.1, method="theorem", rng=0, progress=False)
+    model([[0.0]], 5)

@@ -1,0 +1,94 @@
+"""One visitor's hold on jobs: those that the open view asked for when it was last drawn."""
+
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from polylevel_dashboard.jobs import Job, Key, Outcome, Value, Work
+
+STOPPED = "Stopped."
+#: Finished jobs that are kept, so that going back to a tab or a setting shows it at once.
+_KEPT = 12
+_WAITING: Outcome[Any] = Outcome(None, True, "Press Start to run your model.")
+_OCCUPIED: Outcome[Any] = Outcome(None, True, "Your model is running with other settings. Go back, or press Stop.")
+
+
+class Tasks:
+    def __init__(self) -> None:
+        #: The longest unused comes first.
+        self._held: dict[Key, Job] = {}
+        #: Runs of a user's own model. They start only on request, and outlast a change of tab or setting.
+        self._costly: set[Key] = set()
+        self._stopped: dict[Key, Outcome[Any]] = {}
+        self._shown: dict[Key, Outcome[Any]] = {}
+        self._afresh = False
+
+    @contextmanager
+    def drawing(self) -> Iterator[None]:
+        """Whatever is not asked for within this block is no longer computed."""
+        self._shown = {}
+        try:
+            yield
+        finally:
+            self._afresh = False
+            wanted = self._shown.keys() | self._costly
+            self._stopped = {key: outcome for key, outcome in self._stopped.items() if key in wanted}
+            spare = [key for key in self._held if key not in wanted]
+            kept = [key for key in spare if self._held[key].outcome.finished][-_KEPT:]
+            for key in set(spare) - set(kept):
+                self._held.pop(key).release()
+
+    def need(
+        self, work: Work[Value], *arguments: Hashable, costly: bool = False, afresh: bool | None = None
+    ) -> Outcome[Value]:
+        """How `work` stands. Costly work begins only when `afresh`, which by default means just after `start`."""
+        key, afresh = (work, arguments), self._afresh if afresh is None else afresh
+        if afresh:
+            self._stopped.pop(key, None)
+        job = self._held.pop(key, None)
+        if afresh or not (job or costly or key in self._stopped):
+            earlier, job = job, Job.hold(key, afresh)
+            if earlier:
+                earlier.release()
+            if costly:
+                self._costly.add(key)
+        if job:
+            self._held[key] = job
+        unstarted = (
+            _OCCUPIED
+            if any(not self._held[other].outcome.finished for other in self._costly & self._held.keys())
+            else _WAITING
+        )
+        self._shown[key] = job.outcome if job else self._stopped.get(key, unstarted)
+        return self._shown[key]
+
+    def start(self) -> None:
+        """Have the next drawing start all that it needs, even what was stopped or has finished."""
+        self._afresh = True
+
+    def stop(self) -> None:
+        """Keep what has arrived. A job goes on for any other visitor who holds it."""
+        for key, job in list(self._held.items()):
+            if not job.outcome.finished:
+                self._stopped[key] = replace(job.outcome, finished=True, failure=STOPPED)
+                self._held.pop(key).release()
+
+    def close(self) -> None:
+        while self._held:
+            self._held.popitem()[1].release()
+        self._shown, self._stopped = {}, {}
+
+    @property
+    def is_running(self) -> bool:
+        outcomes = [*self._shown.values(), *(job.outcome for job in self._held.values())]
+        return not all(outcome.finished for outcome in outcomes)
+
+    def news(self) -> tuple[bool, bool]:
+        """Whether anything has arrived since the last drawing, and whether that is a first or a last value."""
+        changes = [
+            (shown, self._held[key].outcome)
+            for key, shown in self._shown.items()
+            if key in self._held and self._held[key].outcome is not shown
+        ]
+        return bool(changes), any(old.value is None or new.finished for old, new in changes)

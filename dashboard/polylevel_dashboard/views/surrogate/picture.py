@@ -1,0 +1,39 @@
+"""What the pictures of a surrogate share."""
+
+import panel as pn
+
+from polylevel_dashboard.compute.portraits import LINE_POINTS, Place
+from polylevel_dashboard.spreadsheet import Columns
+from polylevel_dashboard.views.experiment import ExperimentView
+
+
+class Picture:
+    #: As in `View`; without a statement, the problem's is shown.
+    statement = hint = ""
+    #: Whether it depends on the chosen y, and on a method's result.
+    has_point = has_method = True
+
+    def __init__(self, view: ExperimentView) -> None:
+        self.view, self.store = view, view.store
+        self.layout = pn.Row(*self.build(), sizing_mode="stretch_both", margin=0)
+
+    def build(self) -> list[pn.viewable.Viewable]:
+        raise NotImplementedError
+
+    def draw(self, place: Place) -> None:
+        raise NotImplementedError
+
+    def tables(self) -> dict[str, Columns]:
+        raise NotImplementedError
+
+    def opening_lines(self) -> str:
+        return self.view.surrogate_lines()
+
+    def lines(self, place: Place) -> str:
+        """The rest of its script, in which `model`, `result` and `y` exist."""
+        raise NotImplementedError
+
+    def slice_lines(self, place: Place) -> str:
+        low, high = place.axis(self.store.setup.model().inputs, place.across, 2).tolist()
+        moved = f"line[:, {place.across}] = np.linspace({low}, {high}, len(line))"
+        return f"line = np.tile(y, ({LINE_POINTS}, 1))\n{moved}\n"

@@ -1,0 +1,1 @@
+"""Small components that the widget library lacks, each with its own JavaScript."""

@@ -1,0 +1,19 @@
+"""What only the browser can do: rewrite its address, save a file, and fill the clipboard."""
+
+from pathlib import Path
+
+import param
+from panel.custom import JSComponent
+
+
+class Bridge(JSComponent):
+    #: Replaces the address's query. Panel's own Location would add a step to the history for every change.
+    query = param.String(default=None, allow_None=True)
+
+    _esm = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
+
+    def save(self, filename: str, text: str) -> None:
+        self._send_msg({"filename": filename, "text": text})
+
+    def copy(self, text: str) -> None:
+        self._send_msg({"text": text})
