@@ -1,14 +1,10 @@
 """Coverage, speed and multilevel savings of the cubature.
 
-python benchmarks/cubature.py [coverage] [plain] [speed] [peer] [means] [kernel]
-
-`peer` needs QMCPy: pip install -e ".[peers]". Set OPENBLAS_NUM_THREADS=1 for it, so that CPU times compare.
+python benchmarks/cubature.py [coverage] [plain] [speed] [means] [kernel]
 """
 
-import itertools
 import sys
 import time
-import warnings
 
 import numpy as np
 
@@ -69,40 +65,6 @@ def speed() -> None:
         print(f"{design}: all doublings to n = {result.n:,}, d = 3: {result.seconds - sum(inside):.2f} s beyond f")
 
 
-def peer() -> None:
-    import qmcpy
-
-    def theirs(case: pl.problems.Integrand, design: str, tol: float) -> tuple[float, int]:
-        points = qmcpy.DigitalNetB2(case.d, seed=1) if design == "sobol" else qmcpy.Lattice(case.d, seed=1)
-        integrand = qmcpy.CustomFun(qmcpy.Uniform(points), case.function)
-        rule = qmcpy.CubQMCBayesNetG if design == "sobol" else qmcpy.CubQMCBayesLatticeG
-        estimate, data = rule(integrand, abs_tol=tol, n_limit=2**20).integrate()
-        return float(np.squeeze(estimate)), int(data.n_total)
-
-    def ours(case: pl.problems.Integrand, design: str, tol: float) -> tuple[float, int]:
-        _empty_caches()
-        result = pl.integrate(case.function, case.d, tol, design=design, max_n=2**20, rng=1, progress=False)
-        return result.estimate, result.n
-
-    warnings.simplefilter("ignore")
-    cases, ratios = pl.problems.integrands(), {}
-    print(f"{'':26} {'design':14}", *(f"{side:>7}: CPU s, points, error/tol" for side in ("ours", "QMCPy")), "ratio")
-    for design in DESIGNS:
-        for side in (ours, theirs):
-            side(cases["Kink, d = 4"], design, 0.1)
-        for (name, case), rtol in itertools.product(cases.items(), (1e-3, 1e-4)):
-            tol, cells, seconds = rtol * abs(case.exact), [], []
-            for side in (ours, theirs):
-                started = time.process_time()
-                estimate, n = side(case, design, tol)
-                seconds.append(time.process_time() - started)
-                cells.append(f"{seconds[-1]:14.4f} {n:8} {abs(estimate - case.exact) / tol:9.2f}")
-            ratios.setdefault(f"{design}, {rtol:.0e}", []).append(seconds[1] / seconds[0])
-            print(f"{name:26} {design:8} {rtol:.0e}", *cells, f"{seconds[1] / seconds[0]:7.1f}", flush=True)
-    for label, values in [*ratios.items(), ("all", np.concatenate(list(ratios.values())))]:
-        print(f"Geometric mean, {label}: {np.exp(np.mean(np.log(values))):.1f} times faster")
-
-
 def means() -> None:
     for N, exact in ELLIPTIC_MEANS.items():
         model = pl.problems.mixed_regularity(N, d=2, r=1, s=3)
@@ -138,6 +100,6 @@ def kernel() -> None:
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (coverage, plain, speed, peer, means, kernel)}
+    studies = {study.__name__: study for study in (coverage, plain, speed, means, kernel)}
     for chosen_study in sys.argv[1:] or studies:
         studies[chosen_study]()

@@ -10,6 +10,7 @@ import time
 import numpy as np
 
 from browser import Visitor, chromium, serving
+from polylevel_dashboard.store import VIEWS
 
 
 def main() -> None:
@@ -44,6 +45,17 @@ def main() -> None:
                 visitor.slide("tolerance", "Home")
                 visitor.wait_until_finished()
                 visitor.page.close()
+
+            for title in list(VIEWS.values())[1:-1]:
+                for N in (2, 10):
+                    visitor = Visitor(browser, f"{url}app?view=data&N={N}&tolerance=1e-2&seed={len(times)}")
+                    visitor.wait_until_idle()
+                    time.sleep(1)
+                    started = time.perf_counter()
+                    visitor.open_tab(title)
+                    visitor.page.locator(".results.current:visible canvas").first.wait_for(state="attached")
+                    times[f"opening {title} at N = {N}"] = [time.perf_counter() - started]
+                    visitor.page.close()
     for name, seconds in times.items():
         print(f"Warm server, {name}: median {np.median(seconds):.2f} s, worst {max(seconds):.2f} s")
 

@@ -3,6 +3,7 @@
 python benchmarks/visitors.py [waiting] [leaving]
 """
 
+import itertools
 import sys
 import time
 
@@ -32,22 +33,25 @@ def waiting(browser: Browser) -> None:
             idle[-1].wait_until_idle()
         for name, query in HEAVIEST.items():
             heavy, waits = Visitor(browser, f"{url}app?{query}{_LONGEST}"), []
+            stop = heavy.page.get_by_role("button", name="Stop")
             time.sleep(8)
-            for visitor in (idle[0], idle[10]):
+            for visitor, control in itertools.product((idle[0], idle[10]), "NdrsNdrs"):
+                if not stop.is_enabled():
+                    heavy.press("Run again")
+                    time.sleep(4)
+                # A new seed each time, so that no result is ready.
                 first = visitor.wait_for_points()
-                for control in ("N", "d", "r", "s"):
-                    # A new seed each time, so that no result is ready.
-                    visitor.type_into("Seed", np.random.default_rng().integers(100, 999_999))
-                    first = visitor.wait_for_points(unlike=first)
-                    for key in ("ArrowRight", "ArrowLeft"):
-                        time.sleep(0.5)
-                        started = time.perf_counter()
-                        visitor.slide(control, key)
-                        first = visitor.wait_for_points(unlike=first)
-                        waits += [time.perf_counter() - started] * (key == "ArrowRight")
-            busy = heavy.page.get_by_role("button", name="Stop").is_enabled()
-            print(f"Beside {name} (still running: {busy}): median {np.median(waits):.2f} s, worst {max(waits):.2f} s")
-            heavy.press("Stop") if busy else None
+                visitor.type_into("Seed", np.random.default_rng().integers(100, 999_999))
+                first = visitor.wait_for_points(unlike=first)
+                started = time.perf_counter()
+                visitor.slide(control, "ArrowRight")
+                first = visitor.wait_for_points(unlike=first)
+                waits += [time.perf_counter() - started] * stop.is_enabled()
+                visitor.slide(control, "ArrowLeft")
+                visitor.wait_for_points(unlike=first)
+            print(f"Beside {name}, {len(waits)} changes: median {np.median(waits):.2f} s, worst {max(waits):.2f} s")
+            heavy.slide("tolerance", "Home")
+            heavy.wait_until_idle()
             heavy.page.close()
         for visitor in idle:
             visitor.page.close()
@@ -69,20 +73,24 @@ def leaving(browser: Browser) -> None:
             time.sleep(1)
             first.wait_until_idle()
         first.page.close()
-        warm = after_all_have_left("Warm, after one visitor has opened every view")
+        viewed, heavy = after_all_have_left("After one visitor has opened every view"), list(HEAVIEST.values())
+        for query in heavy:
+            first = Visitor(browser, f"{url}app?{query}{_LONGEST}")
+            time.sleep(5)
+            first.page.close()
+        warm = after_all_have_left("Warm, after each heavy problem has run as well")
 
-        peak, heavy = 0, list(HEAVIEST.values())
-        for wave in range(5):
+        for wave in range(10):
             # One in ten leaves in the middle of a run that would take two minutes.
             queries = [f"seed={10 * wave + n}&N={1 + (n + wave) % 3}&view={view}" for n, view in enumerate(VIEWS)]
             group = [Visitor(browser, f"{url}app?{query}") for query in [*queries[:-1], heavy[wave % 4] + _LONGEST]]
             for visitor in group:
                 visitor.page.locator("canvas").first.wait_for(state="attached", timeout=180_000)
-            peak = max(peak, server.memory_info().rss)
             for visitor in group:
                 visitor.page.close()
-        print(f"With visitors: up to {peak / 2**20:.0f} MB")
-        print(f"That is {after_all_have_left('After 50 visitors') / warm - 1:+.0%} on the warm level.")
+            if wave % 5 == 4:
+                left = after_all_have_left(f"After {10 * wave + 10} visitors")
+                print(f"That is {left / warm - 1:+.0%} on the warm level, and {left / viewed - 1:+.0%} on the first.")
 
 
 if __name__ == "__main__":

@@ -2,11 +2,19 @@
 
 import ctypes
 import gc
-import sys
+import platform
 import threading
 
 _DELAY_SECONDS = 3.0
 _PENDING = threading.Lock()
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_M_ARENA_MAX = -8
+
+
+def share_one_heap() -> None:
+    """glibc would give each worker thread a heap of its own, and never return up to 64 MB of each."""
+    if _GLIBC:
+        _GLIBC.mallopt(_M_ARENA_MAX, 1)
 
 
 def release_memory_soon() -> None:
@@ -20,6 +28,5 @@ def release_memory_soon() -> None:
 def _release() -> None:
     _PENDING.release()
     gc.collect()
-    # glibc keeps what each worker thread has freed for that thread alone, unless it is told to return it.
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)

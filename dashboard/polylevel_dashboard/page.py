@@ -11,7 +11,7 @@ from panel.io.state import set_curdoc
 
 from polylevel_dashboard import address, style
 from polylevel_dashboard.header import Header
-from polylevel_dashboard.memory import release_memory_soon
+from polylevel_dashboard.memory import release_memory_soon, share_one_heap
 from polylevel_dashboard.navigation import Navigation
 from polylevel_dashboard.settings import Problem
 from polylevel_dashboard.sidebar import Sidebar
@@ -139,6 +139,7 @@ class Visit:
 
 def create_page(own: Problem | None = None) -> mui.Page:
     pn.extension("mathjax")
+    share_one_heap()
     arguments: dict[str, Any] = pn.state.session_args
     visit = Visit(own, {name: values[-1].decode(errors="replace") for name, values in arguments.items()})
     if pn.state.curdoc is not None and pn.state.curdoc.session_context is not None:

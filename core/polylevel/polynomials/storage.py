@@ -1,4 +1,4 @@
-"""The surrogate file: a NumPy .npz archive of plain arrays, described in docs/file-format.md."""
+"""The surrogate file: a NumPy .npz archive of plain arrays, described in docs/file-formats.md."""
 
 import os
 import secrets

@@ -42,7 +42,7 @@ class _ColumnRow:
         compact = {"size": "small", "margin": (6, 4)}
         self._role = mui.Select(label="Role", options=uploads.ROLES, value=role, width=170, **compact)
         self._numbers = [NumberField(width=130, margin=compact["margin"]) for _ in range(2)]
-        title = style.html(f"<b>{escape(name)}</b>", sizing_mode="fixed", width=110, align="center")
+        title = style.html(f"<b>{escape(name)}</b>", sizing_mode=None, width=110, align="center")
         title.styles = {"overflow-wrap": "anywhere"}
         self.layout = pn.Row(title, self._role, *self._numbers, margin=0)
         self._suggest()

@@ -72,7 +72,8 @@ def _cheapest_terms(prices: tuple[int, ...], count: int) -> IntArray:
         padded = np.pad(terms, (0, -len(terms) % price))
         terms = np.minimum(padded.reshape(-1, price).cumsum(axis=0).ravel()[: len(terms)], 1e12)
     indices = anisotropic(prices, int(np.searchsorted(terms.cumsum(), count, side="right")) - 1)
-    return indices[np.argsort(indices @ prices, kind="stable")]
+    # The cache outlives the run, so it keeps small numbers.
+    return indices[np.argsort(indices @ prices, kind="stable")].astype(np.int16)
 
 
 def _log_sizes(indices: IntArray, sizes: Array) -> tuple[Array, Array]:

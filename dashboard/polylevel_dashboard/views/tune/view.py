@@ -51,7 +51,7 @@ class TuneView(View):
         self._run = mui.Button(label="Run", on_click=self._measure, width=80, **_FIELD)
         self._pin = mui.Button(label="Pin", on_click=self._add_pin, variant="outlined", width=70, **_FIELD)
         measure = mui.Select.from_param(self.store.param.measure, label="Measure", width=130, **_FIELD)
-        caption = style.html("Fill from", sizing_mode="fixed", width=62, margin=(17, 0, 0, 10))
+        caption = style.html("Fill from", sizing_mode="fixed", width=62, height=24, margin=(17, 0, 0, 10))
         return [caption, *self._fills.values(), pn.HSpacer(), self._L, measure, self._run, self._pin]
 
     def build(self) -> pn.viewable.Viewable:
