@@ -19,6 +19,8 @@ RANK = {
     "sampling": 4,
     "polynomials": 5,
     "_types": 6,
+    "_lanes": 6,
+    "_threads": 6,
 }
 
 

@@ -50,7 +50,7 @@ def rows() -> Iterator[Row]:
         y = np.random.default_rng(0).uniform(-1, 1, (max(4, 2**17 // cells**d), 2))
         seconds, values = best_time(partial(pl.fem.Diffusion(d, 1, _coefficient), y, cells))
         peers, target = _peers(d, cells, y[0], values[0]), 5 if d == 3 or cells > 32 else 10 if cells == 32 else 50
-        yield Row("PDE run", f"{cells}{'²³'[d - 2]} cells", seconds / len(y), peers, target, tuple(peers))
+        yield Row("PDE run", f"{cells}{'²³'[d - 2]} cells", seconds / len(y), peers, target)
         growth += [((cells - 1) ** 2, seconds / len(y))] * (d == 2 and cells >= 64)
     print(
         f"From 64² to 512², a run's time grows as the unknowns to the power {np.polyfit(*np.log(growth).T, 1)[0]:.2f}."

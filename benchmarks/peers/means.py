@@ -39,4 +39,4 @@ def rows() -> Iterator[Row]:
             misses = np.abs(np.subtract(estimates, case.exact)) / tol
             print(f"  {name}: {theirs / ours:.2g} times faster; errors over tol {misses[0]:.2g} and {misses[1]:.2g}")
         ours, theirs = gmean(seconds)
-        yield Row("Cubature", f"{title}, 1e-{digits}", ours, {"QMCPy": theirs}, 10, ("QMCPy",))
+        yield Row("Cubature", f"{title}, 1e-{digits}", ours, {"QMCPy": theirs}, 10)

@@ -81,7 +81,7 @@ class _Case:
     def rows(self) -> Iterator[Row]:
         ours, surrogate = best_time(partial(pl.fit, self.space, self.y, self.values, self.w))
         fits = {"pyapprox": self.fit_pyapprox(), "OpenTURNS": self.fit_openturns(), "chaospy": self.fit_chaospy()}
-        yield Row("Fit", self.name, ours, {name: fit[0] for name, fit in fits.items()}, 4, tuple(fits))
+        yield Row("Fit", self.name, ours, {name: fit[0] for name, fit in fits.items()}, 4)
 
         (ours, expected), peers = best_time(partial(surrogate, self.test)), {}
         error = np.abs(expected - _target(self.test)).max()
@@ -90,7 +90,7 @@ class _Case:
             sizes = (250, 1000, 10_000) if name in ("pyapprox", "Tasmanian") else (10_000,)
             peers[name], values = _in_blocks(function, self.test, sizes)
             assert np.abs(values - expected).max() <= (10 * error if name == "chaospy" else 0) + 1e-8, name
-        yield Row("100,000 values", self.name, ours, peers, 3, tuple(peers))
+        yield Row("100,000 values", self.name, ours, peers, 3)
 
         few, M = _FEW_DRAWS[self.N], 4 * self.K
         measure = openturns.experimental.ChristoffelDistribution(self.factory, self.K)
@@ -98,7 +98,7 @@ class _Case:
         ours, (y, _) = best_time(partial(pl.sample, self.space, M, rng=2))
         assert stats.ks_2samp(np.ravel(drawn), y.ravel()).pvalue > 1e-4
         theirs = first + (more - first) * (M / few - 1)
-        yield Row("Optimal points", self.name, ours, {"OpenTURNS": theirs}, 200, ("OpenTURNS",))
+        yield Row("Optimal points", self.name, ours, {"OpenTURNS": theirs}, 200)
 
 
 def rows() -> Iterator[Row]:

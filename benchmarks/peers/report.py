@@ -8,19 +8,19 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from timing import Row
+from timing import LIMIT, Row
 
 DOCS = Path(__file__).parents[2] / "docs"
 _PACKAGES = ("pyapprox", "openturns", "chaospy", "Tasmanian", "qmcpy", "scikit-fem", "pyamg")
 
 
 def _figure(value: float) -> str:
-    return "gave up" if math.isinf(value) else f"{float(f'{value:.2g}'):,.10g}"
+    return f"over {1000 * LIMIT:,}" if math.isinf(value) else f"{float(f'{value:.2g}'):,.10g}"
 
 
 def line(row: Row) -> str:
     peers = ", ".join(f"{name} {_figure(1000 * row.peers[name])}" for name in sorted(row.peers, key=row.peers.get))
-    ratio = "–" if math.isinf(row.ratio) else _figure(row.ratio)
+    ratio = "over " * math.isinf(min(row.peers.values())) + _figure(row.ratio)
     verdict = ratio if row.ratio >= row.target else f"**{ratio}**"
     return f"| {row.operation} | {row.case} | {_figure(1000 * row.ours)} | {peers} | {verdict} | {row.target:g} |"
 
@@ -32,7 +32,7 @@ def write(rows: Sequence[Row], threads: int) -> None:
     page = DOCS / "performance.md"
     pattern = re.compile(r"(?<=<!-- peers -->\n).*(?=\n<!-- /peers -->)", re.DOTALL)
     page.write_text(pattern.sub(lambda _: table, page.read_text(encoding="utf-8")), encoding="utf-8")
-    _plot([row for row in rows if math.isfinite(row.ratio)]).savefig(DOCS / "peers.png", dpi=90)
+    _plot(rows).savefig(DOCS / "peers.png", dpi=90)
 
 
 def _plot(rows: Sequence[Row]) -> Figure:

@@ -19,12 +19,10 @@ from pyapprox.surrogates.sparsegrids import adaptive_fitter, basis_factory, erro
 from pyapprox.util.backends.numpy import NumpyBkd
 
 import polylevel as pl
-from timing import Row
+from timing import LIMIT, Row
 
 CASES = [(N, goal) for N in (2, 3, 4, 6) for goal in (1e-3, 1e-4)]
-#: A peer gives up after this many seconds.
-LIMIT = 60
-_SEEDS, _LARS_TERMS = 9, 4000
+_SEEDS = 9
 Error = Callable[[Callable], float]
 
 
@@ -49,19 +47,22 @@ def _collocation(model: pl.Model, goal: float, error: Error, indicator: type, li
         error_indicator=indicator(backend),
         cost_model=lambda config: model.cost(config[0]),
     )
-    seconds, checked = time.perf_counter() - started, 0.0
-    while seconds < limit:
+    seconds, checked, credited = time.perf_counter() - started, 0.0, math.inf
+    while min(seconds, credited) < limit:
         started = time.perf_counter()
         if (samples := fitter.step_samples()) is None:
             break
         fitter.step_values({config: model(y.T, config[0])[None] for config, y in samples.items()})
         seconds += time.perf_counter() - started
-        if seconds > 1.03 * checked:
+        # Measuring its error is slow, so it gets credit for the first step after the last one that failed.
+        credited = min(credited, seconds)
+        if seconds > 1.15 * checked:
             started, checked = time.perf_counter(), seconds
             surrogate = fitter.result().surrogate
             assembly = time.perf_counter() - started
             if error(lambda y, surrogate=surrogate: surrogate(y.T.copy())) <= goal:
-                return seconds + assembly
+                return credited + assembly
+            credited = math.inf
     return math.inf
 
 
@@ -99,8 +100,7 @@ def _best_lars(model: pl.Model, goal: float, error: Error) -> float:
 
     lowest = next(filter(is_enough, itertools.count(2, 2)))
     for level, degree in itertools.product((coarsest, coarsest + 1), (lowest, lowest + 2, lowest + 4)):
-        if math.comb(N + degree, N) <= _LARS_TERMS:
-            best = min(best, _lars(model, goal, error, level, degree, min(best, LIMIT)))
+        best = min(best, _lars(model, goal, error, level, degree, min(best, LIMIT)))
     return best
 
 
@@ -122,4 +122,4 @@ def rows() -> Iterator[Row]:
         peers = {"pyapprox": collocation, "OpenTURNS": _best_lars(model, goal, error)}
         case = f"N = {N}, ε = {goal:.0e}".replace("e-0", "e-")
         print(f"{case}: our own bound meets ε after {1000 * sure:.0f} ms.")
-        yield Row("True error ε", case, reached, peers, 10, tuple(peers))
+        yield Row("True error ε", case, reached, peers, 10)

@@ -1,8 +1,12 @@
 """One comparison, and how its sides are timed."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+#: A search for a surrogate is given up after this many seconds.
+LIMIT = 15
 
 
 class Row(NamedTuple):
@@ -10,15 +14,16 @@ class Row(NamedTuple):
     case: str
     #: In seconds.
     ours: float
-    #: Each peer's seconds, at the best of the settings that were tried; infinite if it gave up.
+    #: Each peer's seconds, at the best of the settings that were tried; infinite if it was given up.
     peers: dict[str, float]
-    #: The wanted ratio, and the peers that it refers to.
+    #: The ratio that is aimed at.
     target: float
-    against: tuple[str, ...]
 
     @property
     def ratio(self) -> float:
-        return min(self.peers[name] for name in self.against) / self.ours
+        """A lower bound, where every peer was given up."""
+        fastest = min(self.peers.values())
+        return (LIMIT if math.isinf(fastest) else fastest) / self.ours
 
 
 def best_time(call: Callable[[], Any]) -> tuple[float, Any]:

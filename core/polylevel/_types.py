@@ -31,7 +31,7 @@ def unmasked(values: Any) -> np.ndarray:
 
 
 def whole_number(name: str, value: object, least: int = 0, most: int | None = None) -> int:
-    if isinstance(value, Integral) and not isinstance(value, bool):
+    if isinstance(value, (int, Integral)) and not isinstance(value, bool):
         number = int(value)
         if least <= number and (most is None or number <= most):
             return number

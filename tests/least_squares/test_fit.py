@@ -105,3 +105,14 @@ def test_a_thousand_outputs():
     y, w = pl.sample(space, 100, rng=0)
     s = pl.fit(space, y, np.outer(y.sum(axis=1), np.arange(1, 1001)), w)
     np.testing.assert_allclose(s.sobol_first, np.full((20, 1000), 0.05))
+
+
+@pytest.mark.parametrize("lack", ["a grid", "one term"])
+def test_points_that_leave_terms_open_are_refused_in_a_fit_large_enough_to_iterate(lack, rng):
+    space = pl.Space(pl.Inputs.uniform(4), pl.total_degree(4, 8))
+    y = rng.uniform(-1, 1, (10_000, 4))
+    nodes = np.polynomial.legendre.leggauss(8)[0]
+    for column in range(4 if lack == "a grid" else 1):
+        y[:, column] = rng.choice(nodes, len(y))
+    with pytest.raises(ValueError, match="do not determine the 495 terms"):
+        pl.fit(space, y, np.exp(y.sum(axis=1)))

@@ -15,7 +15,7 @@ from polylevel.cubature.kernels import bernoulli, less_one
 from polylevel.cubature.posterior import Posterior, fit_kernel
 from polylevel.models.evaluate import evaluate
 from polylevel.polynomials.inputs import Inputs, InputsLike
-from polylevel.polynomials.space import row_blocks
+from polylevel.polynomials.products import row_blocks
 
 #: x = ψ(u) and an inverse. Interpolation needs no Jacobian, so each map may cover the interval twice.
 _MAPS: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {

@@ -3,10 +3,12 @@
 import numpy as np
 from numba import njit
 
+from polylevel._lanes import aligned_floats, store, with_width
 from polylevel._types import Array
 from polylevel.fem.grid import Grid, assemble
 
 LANES = 8
+_load, _splat = with_width(LANES)
 
 
 class Banded:
@@ -21,41 +23,36 @@ class Banded:
         return _solve(entries, width, load)
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy")
 def _solve(entries: Array, width: int, load: Array) -> Array:
-    """The band is held diagonal by diagonal with the samples interleaved, so each update is one SIMD loop."""
+    """Each entry of the band holds one sample in each lane, so the steps are those for a single matrix."""
     samples, size = len(entries), len(load)
     solutions = np.empty((samples, size))
-    # An odd length keeps the diagonals off the same cache sets.
-    band, x = np.empty((width, (size | 1) * LANES)), np.empty(size * LANES)
-    row, factors = np.empty(width * LANES), np.empty(width * LANES)
+    band, x = aligned_floats(size * width * LANES), aligned_floats(size * LANES)
     for start in range(0, samples, LANES):
-        for i in range(size):
+        for entry in range(np.uint64(size * width)):
             for lane in range(LANES):
                 # Spare lanes repeat the last sample.
-                sample = min(start + lane, samples - 1)
-                x[i * LANES + lane] = load[i]
-                for k in range(width):
-                    band[k, i * LANES + lane] = entries[sample, i * width + k]
+                band[entry * np.uint64(LANES) + np.uint64(lane)] = entries[
+                    np.uint64(min(start + lane, samples - 1)), entry
+                ]
         for i in range(size):
-            reach, here = min(width, size - i), np.uint64(i * LANES)
-            for lane in range(np.uint64(LANES)):
-                inverse = 1 / band[0, here + lane]
-                for k in range(np.uint64(1), np.uint64(reach)):
-                    slot = k * np.uint64(LANES) + lane
-                    row[slot] = band[k, here + lane]
-                    band[k, here + lane] = factors[slot] = row[slot] * inverse
-                    x[here + slot] -= factors[slot] * x[here + lane]
-                x[here + lane] *= inverse
-            for j in range(reach - 1):
-                shift = np.uint64(j * LANES)
-                for entry in range(np.uint64(LANES), np.uint64((reach - j) * LANES)):
-                    band[j, here + entry] -= factors[entry] * row[entry + shift]
+            store(x, i, _splat(load[i]))
+        for i in range(size):
+            reach, row = min(width, size - i), i * width
+            inverse = _splat(1.0) / _load(band, row)
+            for j in range(1, reach):
+                factor, below = _load(band, row + j) * inverse, (i + j) * width - j
+                for k in range(j, reach):
+                    store(band, below + k, _load(band, below + k) - factor * _load(band, row + k))
+                store(band, row + j, factor)
+                store(x, i + j, _load(x, i + j) - factor * _load(x, i))
+            store(x, i, _load(x, i) * inverse)
         for i in range(size - 1, -1, -1):
-            here = np.uint64(i * LANES)
-            for k in range(np.uint64(1), np.uint64(min(width, size - i))):
-                for lane in range(np.uint64(LANES)):
-                    x[here + lane] -= band[k, here + lane] * x[here + k * np.uint64(LANES) + lane]
+            total = _load(x, i)
+            for k in range(min(width, size - i) - 1, 0, -1):
+                total = total - _load(band, i * width + k) * _load(x, i + k)
+            store(x, i, total)
         for used in range(min(LANES, samples - start)):
             for i in range(size):
                 solutions[start + used, i] = x[i * LANES + used]

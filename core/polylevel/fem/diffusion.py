@@ -3,13 +3,14 @@
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from polylevel._threads import spread
 from polylevel._types import Array, whole_number
 from polylevel.fem.axis import axis
 from polylevel.fem.banded import LANES, Banded
@@ -94,9 +95,16 @@ class Diffusion:
             raise ValueError(f"y must have shape (M, N) with M ≥ 1, not {parameters.shape}.")
         points = mesh.grid.axis.points.size**self.d
         step = mesh.solver.batch_size * max(1, 2**15 // (mesh.solver.batch_size * points))
+        # A small mesh's batch ends before a thread has started, and the largest ones take a gigabyte each.
+        threads = min(len(parameters) // step, MAX_ENTRIES // 3 // mesh.grid.entries) if points >= 2**12 else 1
+        solve = partial(mesh.solver.solve, load=mesh.load)
+        return spread(solve, self._coefficients(parameters, mesh, step), threads)
+
+    def _coefficients(self, parameters: Array, mesh: _Mesh, step: int) -> Iterator[Array]:
+        points = mesh.grid.axis.points.size**self.d
         for start in range(0, len(parameters), step):
             batch = parameters[start : start + step]
-            values = _spread("coefficient(x, y)", self.coefficient(mesh.features, batch), (len(batch), points))
+            values = _filled("coefficient(x, y)", self.coefficient(mesh.features, batch), (len(batch), points))
             if not 0 < values.min() <= values.max() < np.inf:
                 row, point = np.argwhere(~((values > 0) & np.isfinite(values)))[0]
                 raise ValueError(
@@ -104,7 +112,7 @@ class Diffusion:
                     f"x = {self._points(mesh.grid)[point].tolist()}, y = {batch[row].tolist()}. "
                     "Narrow the inputs' range, or use the exponential of your field."
                 )
-            yield mesh.solver.solve(values, mesh.load)
+            yield values
 
     def _mesh(self, cells: int) -> _Mesh:
         cells = whole_number("cells", cells, 2)
@@ -123,7 +131,7 @@ class Diffusion:
         x, side = self._points(grid), self.domain[1] - self.domain[0]
 
         def integrals(name: str, weight: Field) -> Array:
-            values = _spread(name, weight(x) if callable(weight) else weight, (len(x),))
+            values = _filled(name, weight(x) if callable(weight) else weight, (len(x),))
             if not np.isfinite(values).all():
                 raise ValueError(f"{name} must be finite, but is not at x = {x[~np.isfinite(values)][0].tolist()}.")
             return grid.integrate(values)
@@ -175,7 +183,7 @@ def _solver(grid: Grid, load: Array, functionals: Array) -> Banded | Multigrid:
     return Multigrid(grid, tolerance=1e-14 if aligned.all() else 1e-24)
 
 
-def _spread(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Array:
+def _filled(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Array:
     given = np.asarray(values, dtype=float)
     # A flat array could be one value a sample or one a point, so it must not be guessed at.
     if given.ndim in (0, len(shape)) and all(n in (1, wanted) for n, wanted in zip(given.shape, shape, strict=False)):

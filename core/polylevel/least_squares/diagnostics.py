@@ -7,7 +7,8 @@ import numpy as np
 from scipy import linalg
 
 from polylevel._types import Array, PerOutput
-from polylevel.least_squares.system import MAX_DENSE_TERMS, Solution, System
+from polylevel.least_squares.iteration import Solution
+from polylevel.least_squares.system import MAX_DENSE_TERMS, System
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from polylevel._types import Array, unmasked
 from polylevel.least_squares.diagnostics import Diagnostics, deviation
-from polylevel.least_squares.system import RankError, Solution, System
+from polylevel.least_squares.iteration import Solution
+from polylevel.least_squares.system import RankError, System
 from polylevel.polynomials.expansion import Expansion
 from polylevel.polynomials.space import Space
 

@@ -1,9 +1,11 @@
 """A least-squares fit whose terms can come and go without starting again."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numba import njit
 
 from polylevel._types import Array, IntArray
 
@@ -54,7 +56,7 @@ class Stepwise:
             suspects = suspects[: len(suspects) // 2]
         if not len(suspects):
             return self
-        weak = np.isin(np.arange(len(squares)), suspects)
+        weak = np.bincount(suspects, minlength=len(squares)) > 0
         coupling = self.inverse[np.ix_(~weak, weak)]
         correction = coupling @ np.linalg.solve(self.inverse[np.ix_(weak, weak)], coupling.T)
         return Stepwise(self.indices[~weak], self.columns[~weak], self.inverse[np.ix_(~weak, ~weak)] - correction)
@@ -84,39 +86,53 @@ class Stepwise:
             residuals = residuals - np.outer(aside, aside @ residuals)
             free, contest = free - 1, schur - np.outer(columns @ aside, columns @ aside)
         total = float(np.sum(residuals**2))
-        chosen = _greedy_path(contest, np.diag(own), columns @ residuals, penalties, total, free, room, floor)
-        if not chosen:
+        chosen = _greedy_path(contest, own.diagonal().copy(), columns @ residuals, penalties, total, free, room, floor)
+        if not len(chosen):
             return self
         corner = _invert(schur[np.ix_(chosen, chosen)])
         side = -projection[:, chosen] @ corner
-        inverse = np.block([[self.inverse - side @ projection[:, chosen].T, side], [side.T, corner]])
+        inverse = _bordered(self.inverse - side @ projection[:, chosen].T, side, corner)
         return Stepwise(np.vstack([self.indices, indices[chosen]]), np.vstack([self.columns, columns[chosen]]), inverse)
 
 
+@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
 def _greedy_path(
     schur: Array, norms: Array, moments: Array, penalties: Array, total: float, free: int, room: int, floor: float
-) -> list[int]:
-    """Pivoted Cholesky on the candidates' Schur complement, pivoting on the gain that is left after penalty."""
-    floor = max(floor, 1e-13 * total)
-    remaining, least = np.diag(schur).copy(), _INDEPENDENCE * norms + 1e-300
-    factor = np.empty((min(room, len(norms)), len(norms)))
-    path: list[int] = []
+) -> IntArray:
+    """Pivoted Cholesky on the candidates' Schur complement, pivoting on the gain that is left after penalty.
+
+    It overwrites `moments`.
+    """
+    (count, outputs), floor = moments.shape, max(floor, 1e-13 * total)
+    remaining, factor, path = np.empty(count), np.empty((min(room, count), count)), np.zeros(count, np.int64)
+    for c in range(count):
+        remaining[c] = schur[c, c]
     score, best_score, best_length = 0.0, 0.0, 0
     for step in range(len(factor)):
-        if total <= floor or step > 1.5 * best_length + 16:
+        pick, best_merit, gain = -1, -np.inf, 0.0
+        for c in range(count):
+            if remaining[c] > _INDEPENDENCE * norms[c] + 1e-300:
+                square = 0.0
+                for q in range(outputs):
+                    square += moments[c, q] * moments[c, q]
+                merit = square / remaining[c] * (free - step) / total - penalties[c]
+                if merit > best_merit:
+                    pick, best_merit, gain = c, merit, square / remaining[c]
+        if pick < 0 or total <= floor or step > 1.5 * best_length + 16:
             break
-        usable = remaining > least
-        gains = np.einsum("cq,cq->c", moments, moments) / np.maximum(remaining, least)
-        pick = int(np.argmax(np.where(usable, gains * (free - step) / total - penalties, -np.inf)))
-        if not usable[pick]:
-            break
-        root = np.sqrt(remaining[pick])
-        factor[step] = (schur[pick] - factor[:step, pick] @ factor[:step]) / root
-        moments = moments - factor[step, :, None] * (moments[pick] / root)
-        remaining -= factor[step] ** 2
-        before, total = total, max(total - gains[pick], floor)
-        score += (free - step - 1) * np.log(before / total) - penalties[pick]
-        path.append(pick)
+        row, root = factor[step], math.sqrt(remaining[pick])
+        for c in range(count):
+            row[c] = schur[pick, c] / root
+        for earlier in range(step):
+            weight = factor[earlier, pick] / root
+            for c in range(count):
+                row[c] -= weight * factor[earlier, c]
+        for c in range(count):
+            remaining[c] -= row[c] * row[c]
+            for q in range(outputs if c != pick else 0):
+                moments[c, q] -= row[c] / root * moments[pick, q]
+        before, total, remaining[pick], path[step] = total, max(total - gain, floor), 0.0, pick
+        score += (free - step - 1) * math.log(before / total) - penalties[pick]
         if score > best_score:
             best_score, best_length = score, step + 1
     return path[:best_length]
@@ -131,4 +147,8 @@ def _invert(matrix: Array) -> Array:
     projection = first @ matrix[:half, half:]
     corner = _invert(matrix[half:, half:] - matrix[half:, :half] @ projection)
     side = -projection @ corner
-    return np.block([[first - side @ projection.T, side], [side.T, corner]])
+    return _bordered(first - side @ projection.T, side, corner)
+
+
+def _bordered(first: Array, side: Array, corner: Array) -> Array:
+    return np.concatenate([np.concatenate([first, side], axis=1), np.concatenate([side.T, corner], axis=1)])

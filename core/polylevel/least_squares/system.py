@@ -1,29 +1,24 @@
 """A weighted least-squares problem, and the ways to solve it."""
 
+import itertools
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import linalg
 
 from polylevel._types import Array, Checkpoint, keep_going
-from polylevel.polynomials.space import Space, row_blocks
+from polylevel.least_squares.iteration import Iteration, Solution
+from polylevel.polynomials.products import row_blocks
+from polylevel.polynomials.space import Space
 
-#: Above this many terms for each output, iterating beats forming G.
-ITERATE_ABOVE = 1200
 #: The most terms for which K × K matrices are formed (512 MB each).
 MAX_DENSE_TERMS = 8000
-_MAX_ITERATIONS = 200
 
 
 class RankError(ValueError):
     """The points do not determine the coefficients."""
-
-
-class Solution(NamedTuple):
-    coefficients: Array
-    #: The least and greatest eigenvalue of G, where the solver met them on its way.
-    extremes: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +29,10 @@ class System:
     z: Array
     weights: Array
     checkpoint: Checkpoint = keep_going
+    #: Whether the points are known to be random draws, which lie on no grid or curve.
+    is_drawn: bool = False
 
-    @property
+    @cached_property
     def roots(self) -> Array:
         return np.sqrt(self.weights / len(self.z))
 
@@ -45,30 +42,23 @@ class System:
     def design(self, rows: slice = slice(None)) -> Array:
         """Rows of A = √(w/M) Φ, for which G = AᵀA."""
         self.checkpoint()
-        matrix = self.space.products.matrix(self.z[rows])
-        matrix *= self.roots[rows, None]
-        return matrix
+        return self.space.products.matrix(self.z[rows], self.roots[rows])
 
     def gram(self) -> Array:
         return self._normal_equations(np.empty((len(self.z), 0)))[0]
 
     def solve(self, values: Array) -> Solution:
         """The (K, Q) coefficients for (M, Q) values."""
-        if len(self.space) > ITERATE_ABOVE * values.shape[1] or len(self.space) > MAX_DENSE_TERMS:
-            columns = [self._iterate(column) for column in values.T]
-            solved = [column for column in columns if column is not None]
-            if len(solved) == len(columns):
-                ends = [end for column in solved for end in column.extremes or ()]
-                coefficients = np.column_stack([column.coefficients for column in solved])
-                return Solution(coefficients, (min(ends), max(ends)) if ends else None)
-            if len(self.space) > MAX_DENSE_TERMS:
-                raise RankError(self._rank_message("are too badly conditioned for"))
+        K, (M, Q) = len(self.space), values.shape
+        # Forming G costs as much as K/7 iterations, and fewer points a term take more of those.
+        if K > min(Q * (200 + 1600 * K / M), MAX_DENSE_TERMS) and (solution := self._iterate(values)):
+            return solution
+        if K > MAX_DENSE_TERMS:
+            raise RankError(self._rank_message("are too badly conditioned for"))
         return Solution(self._factorise(values))
 
     def evaluate(self, coefficients: Array) -> Array:
-        if coefficients.shape[1] <= 4:
-            return np.column_stack([self.space.products.combine(self.z, column) for column in coefficients.T])
-        return np.concatenate([self.space.products.matrix(self.z[rows]) @ coefficients for rows in self.blocks()])
+        return self.space.products.apply(self.z, coefficients)
 
     def triangle(self, values: Array) -> Array:
         """R of the QR factorisation of [A, √(w/M) f], built a block of rows at a time."""
@@ -114,33 +104,15 @@ class System:
         return linalg.solve_triangular(triangle, projected, check_finite=False)
 
     def _iterate(self, values: Array) -> Solution | None:
-        """Conjugate gradients on the normal equations, with no matrix stored. None if they do not converge."""
-        products, z, weights = self.space.products, self.z, self.weights / len(self.z)
-        scale = float(np.abs(values).max()) or 1.0
-        coefficients, residual = np.zeros(len(self.space)), values / scale
-        direction = gradient = products.project(z, weights * residual)
-        size = first_size = gradient @ gradient
-        steps: list[float] = []
-        ratios: list[float] = []
-        while size > max(1e-28 * first_size, 1e-16 * (weights @ residual**2)):
-            self.checkpoint()
-            if len(steps) == _MAX_ITERATIONS:
-                return None
-            image = products.combine(z, direction)
-            steps.append(float(size / (weights @ image**2)))
-            coefficients += steps[-1] * direction
-            residual = residual - steps[-1] * image
-            gradient = products.project(z, weights * residual)
-            ratios.append(float(gradient @ gradient / size))
-            size *= ratios[-1]
-            direction = gradient + ratios[-1] * direction
-        if not steps:
-            return Solution(coefficients)
-        # The steps define Lanczos's tridiagonal matrix, whose outer eigenvalues approach those of G.
-        step, ratio = np.array(steps), np.array(ratios[:-1])
-        diagonal = 1 / step + np.concatenate([[0], ratio / step[:-1]])
-        ritz = linalg.eigvalsh_tridiagonal(diagonal, np.sqrt(ratio) / step[:-1])
-        return Solution(coefficients * scale, (float(ritz[0]), float(ritz[-1])))
+        iteration = Iteration(self.space.products, self.z, self.weights, self.checkpoint)
+        if not (self.is_drawn or iteration.determines_all_terms()):
+            return None
+        solved = list(itertools.takewhile(bool, map(iteration.solve, values.T)))
+        if len(solved) < values.shape[1]:
+            return None
+        ends = [end for column in solved if column for end in column.extremes or ()]
+        coefficients = np.column_stack([column.coefficients for column in solved if column])
+        return Solution(coefficients, (min(ends), max(ends)) if ends else None)
 
     def _rank_message(self, verb: str) -> str:
         return (

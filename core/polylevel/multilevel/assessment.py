@@ -122,7 +122,8 @@ def observed_rates(runner: Runner, norms: Array, progress: Sequence[tuple[int, i
     """Rates from the norms of the differences, the costs, and a level's (degree, terms, error) as it grew."""
 
     def slope(x: np.ndarray, y: Array) -> float:
-        return float(np.cov(x, np.log2(y))[0, 1] / np.var(x, ddof=1))
+        centred = x - x.sum() / len(x)
+        return float(centred @ np.log2(y) / (centred @ centred))
 
     rates, last = {}, norms[-3:]
     if len(last) >= 2 and (last > 0).all():

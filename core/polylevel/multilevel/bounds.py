@@ -25,8 +25,9 @@ def root_mean_square(values: Array, weights: Array) -> Array:
 def scatter(residuals: Array, weights: Array) -> Array:
     """The variance of the weighted squares over their squared mean: about 1/p if the error sits on probability p."""
     squares = weights[:, None] * residuals**2
-    mean = squares.mean(axis=0)
-    return np.var(squares / np.where(mean > 0, mean, 1), axis=0)
+    mean = squares.sum(axis=0) / len(squares)
+    deviations = (squares - mean) / np.where(mean > 0, mean, 1)
+    return np.einsum("mq,mq->q", deviations, deviations) / len(squares)
 
 
 def inflation(residuals: Array, weights: Array, count: float) -> Array:

@@ -63,7 +63,7 @@ class Term:
         if size > self.mixture.size:
             self._draw(self.mixture.top_up(space.indices, size), "fit")
         z = np.concatenate(self._z)
-        system = System(space, z, self.mixture.weights(z), self.runner.checkpoint)
+        system = System(space, z, self.mixture.weights(z), self.runner.checkpoint, is_drawn=True)
         self.fit = solve(system, np.concatenate(self._values), conditioned)
 
     def fit_stably(self, space: Space, size: int, conditioned: bool = False) -> None:
@@ -85,7 +85,7 @@ class Term:
         """Bound the fit's error from new points."""
         z, values = self._draw(checks, "check")
         weights, seen = checks.weights(z), self.fit.diagnostics
-        residuals = values - System(self.fit.space, z, weights).evaluate(self.fit.coefficients)
+        residuals = values - self.fit.space.products.apply(z, self.fit.coefficients)
         # The fit's own residuals, scaled up for the freedom that it had, guard against lucky check points.
         floor = root_mean_square(seen.residuals, seen.system.weights) / (1 - len(self.fit.space) / seen.samples)
         self.error = np.maximum(root_mean_square(residuals, weights), floor) * inflation(residuals, weights, len(z))

@@ -1,5 +1,6 @@
 """A polynomial in an orthonormal basis: the surrogate that every method returns."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,12 +9,13 @@ from os import PathLike
 import numpy as np
 from numpy.typing import ArrayLike
 
+from polylevel._threads import spread
 from polylevel._types import Array, PerOutput, Seed, whole_number
 from polylevel.polynomials import sensitivity, storage
 from polylevel.polynomials.index_sets import merge
 from polylevel.polynomials.inputs import Inputs
-from polylevel.polynomials.products import Products, products_of
-from polylevel.polynomials.space import Space, row_blocks
+from polylevel.polynomials.products import Products, products_of, row_blocks
+from polylevel.polynomials.space import Space
 from polylevel.polynomials.tails import assess_tails
 
 Group = str | int | Iterable[str | int]
@@ -51,7 +53,7 @@ class Expansion:
 
     def __call__(self, y: ArrayLike) -> PerOutput:
         """The values at (M, N) points, or the value at one (N,) point."""
-        return self._over_points(y, (), lambda block: _apply(self.space.products, self._z(block), self.coefficients))
+        return self._over_points(y, (), lambda block: self.space.products.apply(self._z(block), self.coefficients))
 
     def gradient(self, y: ArrayLike) -> Array:
         """The (M, N) derivatives, in physical units."""
@@ -157,8 +159,12 @@ class Expansion:
         points = self.inputs.points(given[None] if single else given)
         out = np.empty((len(points), *shape, *self.coefficients.shape[1:]))
         self.inputs.warn_outside(points)
-        for rows in row_blocks(len(points), len(self.inputs), entries=2**18):
-            out[rows] = function(points[rows])
+        # Temporaries of this size stay in the processor's cache.
+        blocks = list(row_blocks(len(points), len(self.inputs) + math.prod(out.shape[1:]) // 8, entries=2**17))
+        # With many outputs, the matrix products have threads of their own.
+        threads = len(blocks) if self.coefficients.ndim == 1 else 1
+        for rows, values in zip(blocks, spread(function, (points[rows] for rows in blocks), threads), strict=True):
+            out[rows] = values
         return out[0] if single else out
 
     def _z(self, y: Array) -> Array:
@@ -175,7 +181,7 @@ class Expansion:
             slope = law.transform.slope(y[:, j])
             if j in self.held:
                 slope *= (law.lower <= y[:, j]) & (y[:, j] <= law.upper)
-            out[:, j] = (_apply(products, z, coefficients).T * slope).T
+            out[:, j] = (products.apply(z, coefficients).T * slope).T
         return out
 
     @cached_property
@@ -207,12 +213,6 @@ class Expansion:
 
     def _shares(self, membership: np.ndarray) -> Array:
         return sensitivity.variance_shares(self.coefficients, self._varies, membership)
-
-
-def _apply(products: Products, z: Array, coefficients: Array) -> Array:
-    if coefficients.ndim == 1:
-        return products.combine(z, coefficients)
-    return np.concatenate([products.matrix(z[rows]) @ coefficients for rows in row_blocks(len(z), products.size)])
 
 
 def add(expansions: Sequence[Expansion]) -> Expansion:

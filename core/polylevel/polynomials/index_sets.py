@@ -50,7 +50,7 @@ def is_downward_closed(indices: ArrayLike) -> bool:
     indices = as_index_set(indices)
     keys = keys_of(indices)
     term, column = np.nonzero(indices)
-    return bool(np.isin(keys[term] - key_steps(indices.shape[1])[column], keys).all())
+    return bool(contains(keys, keys[term] - key_steps(indices.shape[1])[column]).all())
 
 
 def as_index_set(indices: ArrayLike) -> IntArray:
@@ -59,10 +59,12 @@ def as_index_set(indices: ArrayLike) -> IntArray:
     if given.ndim != 2 or given.size == 0 or given.dtype.kind not in "iuf":
         raise ValueError("An index set is a (K, N) array with one row of degrees a term, such as total_degree(2, 4).")
     _check_size(*given.shape)
-    if not (np.isfinite(given).all() and (given >= 0).all() and (given == np.round(given)).all()):
+    is_whole = given.dtype.kind != "f" or (np.isfinite(given).all() and (given == np.round(given)).all())
+    if not is_whole or given.min() < 0:
         raise ValueError("The degrees in an index set must be whole numbers of at least 0.")
     result = given.astype(np.int64)
-    if len(np.unique(keys_of(result))) < len(result):
+    keys = np.sort(keys_of(result))
+    if (keys[1:] == keys[:-1]).any():
         raise ValueError("The index set has a repeated row. Keep each once, with np.unique(indices, axis=0).")
     return result
 
@@ -78,13 +80,20 @@ def keys_of(indices: IntArray) -> NDArray[np.uint64]:
     return indices.astype(np.uint64) @ key_steps(indices.shape[1])
 
 
+def contains(keys: NDArray[np.uint64], wanted: NDArray[np.uint64]) -> NDArray[np.bool_]:
+    """`np.isin(wanted, keys)`, which takes several times as long on the short arrays of a selection step."""
+    ordered = np.sort(keys)
+    return np.asarray(ordered.take(ordered.searchsorted(wanted), mode="clip") == wanted)
+
+
 def merge(parts: Sequence[tuple[IntArray, Array]]) -> tuple[IntArray, Array]:
     """Add up quantities that are given term by term on several sets. Low degrees come first."""
     indices = np.concatenate([part[0] for part in parts])
     amounts = np.concatenate([part[1] for part in parts])
-    _, first, slot = np.unique(keys_of(indices), return_index=True, return_inverse=True)
-    total = np.zeros((len(first), *amounts.shape[1:]))
-    np.add.at(total, slot, amounts)
+    keys = keys_of(indices)
+    ranked = keys.argsort(kind="stable")
+    starts = np.concatenate([[True], keys[ranked[1:]] != keys[ranked[:-1]]]).nonzero()[0]
+    first, total = ranked[starts], np.add.reduceat(amounts[ranked], starts, axis=0, dtype=float)
     order = np.lexsort((first, indices[first].sum(axis=1)))
     return indices[first[order]], total[order]
 

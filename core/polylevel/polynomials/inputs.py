@@ -61,8 +61,12 @@ class Inputs:
     def find_outside(self, y: Array, slack: float = 1e-5) -> tuple[int, int] | None:
         """The row and column of the first entry of `y` that passes its input's range by more than `slack` of it."""
         lower, upper, width, pole = self._limits
-        inside = (y >= np.maximum(lower - slack * width, pole)) & (y <= upper + slack * width)
-        return None if inside.all() else divmod(int(inside.argmin()), len(self))
+        low, high, step = np.maximum(lower - slack * width, pole), upper + slack * width, 1 + 2**18 // len(self)
+        for start in range(0, len(y), step):
+            inside = (y[start : start + step] >= low) & (y[start : start + step] <= high)
+            if not inside.all():
+                return divmod(start * len(self) + int(inside.argmin()), len(self))
+        return None
 
     def first_outside(self, y: Array) -> str | None:
         """A sentence on the first entry of `y` that its input cannot take, if there is one."""

@@ -1,6 +1,5 @@
 """A polynomial space with an orthonormal basis."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -58,9 +57,3 @@ class Space:
         """ρ*(y) = Σ φ_k(y)²/K, the density of the optimal measure relative to the inputs' law."""
         z = self.inputs.standardise(self.inputs.points(y))
         return self.products.combine(z, np.full(len(self), 1 / len(self)), squared=True)
-
-
-def row_blocks(rows: int, width: int, entries: int = 2**21) -> Iterator[slice]:
-    """Slices of `rows` that keep a temporary with `width` columns to about `entries` numbers."""
-    step = max(1, entries // width)
-    return (slice(start, start + step) for start in range(0, rows, step))

@@ -5,6 +5,7 @@ the density of all points so far, so a space can grow and every earlier run stay
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ class Mixture:
     def empty(cls, inputs: Inputs, measure: str) -> "Mixture":
         return cls(inputs, measure, np.zeros((1, len(inputs)), dtype=np.int64), np.zeros(1))
 
-    @property
+    @cached_property
     def size(self) -> int:
         return round(self.counts.sum())
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from polylevel._types import Array, IntArray
 from polylevel.polynomials.inputs import Inputs
-from polylevel.polynomials.space import Space, row_blocks
+from polylevel.polynomials.products import row_blocks
+from polylevel.polynomials.space import Space
 from polylevel.sampling.univariate import invert, reject
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from polylevel._types import Array, PerOutput
-from polylevel.least_squares.system import System
 from polylevel.multilevel.bounds import ROUND_OFF
 from polylevel.multilevel.result import Level, Result
 from polylevel.polynomials.expansion import Expansion, add
@@ -113,7 +112,7 @@ def _with_level(
     points = y.copy()
     points[rows] = exact
     z, surrogate = inputs.standardise(points), add([part.correction for part in parts])
-    below = System(surrogate.space, z, np.ones(len(z))).evaluate(surrogate.coefficients)
+    below = surrogate.space.products.apply(z, surrogate.coefficients)
     below[rows] = parts[-1].values[coarse_rows]
     step = select(inputs, z, values - below, below)
     scale = 1 + step.slope

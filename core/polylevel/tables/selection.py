@@ -11,6 +11,7 @@ from polylevel.least_squares.system import System
 from polylevel.multilevel.adaptive.level_fit import Data, LevelFit, reselect
 from polylevel.polynomials.index_sets import merge
 from polylevel.polynomials.inputs import Inputs
+from polylevel.polynomials.products import products_of
 from polylevel.polynomials.space import Space
 
 #: The evidence that a term needs, from much to little. Cross-validation decides where to stop.
@@ -97,5 +98,5 @@ def _distance(one: LevelFit, other: LevelFit) -> Array:
 
 
 def _residuals(fit: LevelFit, data: Data) -> Array:
-    predicted = System(Space(data.inputs, fit.indices), data.z, data.weights).evaluate(fit.coefficients)
+    predicted = products_of(data.inputs, fit.indices).apply(data.z, fit.coefficients)
     return data.difference - predicted - (0 if data.control is None else fit.slope * data.control)

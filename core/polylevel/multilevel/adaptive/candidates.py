@@ -1,5 +1,6 @@
 """Which terms to try next, most plausible first. A term's rank sets the evidence that it needs to join."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from functools import lru_cache
@@ -7,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from polylevel._types import Array, IntArray
-from polylevel.polynomials.index_sets import anisotropic, key_steps, keys_of
+from polylevel.polynomials.index_sets import anisotropic, contains, key_steps, keys_of
 
 _MISSING_PARENT = math.log(8)
 _MAX_ENTRIES = 4_000_000
@@ -29,9 +30,9 @@ def neighbours(indices: IntArray, sizes: Array, count: int) -> IntArray:
     keys, steps = keys_of(indices), key_steps(N)
     once = keys[:, None] + steps
     # A double step counts only past a missing term, so that each candidate is reached once along each input.
-    parent, column = np.nonzero(~np.isin(once, keys))
+    parent, column = np.nonzero(~contains(keys, once))
     twice = once[parent, column] + steps[column]
-    new = ~np.isin(twice, keys)
+    new = ~contains(keys, twice)
     edges = np.concatenate([once[parent, column], twice[new]])
     stride = np.repeat([1, 2], [len(parent), new.sum()])
     parent, column = np.concatenate([parent, parent[new]]), np.concatenate([column, column[new]])
@@ -60,7 +61,13 @@ def wide_search(indices: IntArray, sizes: Array, count: int) -> list[IntArray]:
     axes: np.ndarray = np.kron(np.arange(1, max(min(count // (8 * N), 256), 2) + 1)[:, None], np.eye(N, dtype=np.int64))
     _, importance = _log_sizes(indices, sizes)
     prices = np.round(4 * (1 + np.minimum(importance.max() - importance, 12))).astype(int)
-    return [_cheapest_terms((1,) * N, count), axes, _cheapest_terms(tuple(prices.tolist()), count)]
+    return [_lowest_terms(N, count), axes, _cheapest_terms(tuple(prices.tolist()), count)]
+
+
+def _lowest_terms(N: int, count: int) -> IntArray:
+    """The largest set of total degree with at most `count` terms. Many counts share one set."""
+    size = max(itertools.takewhile(lambda size: size <= count, (math.comb(m + N, N) for m in range(257))))
+    return _cheapest_terms((1,) * N, size)
 
 
 @lru_cache(maxsize=2)
@@ -69,7 +76,7 @@ def _cheapest_terms(prices: tuple[int, ...], count: int) -> IntArray:
     # terms[c] counts the terms that cost exactly c: the coefficients of the product of 1/(1 − x^price).
     terms = np.eye(1, 256 * min(prices) + 1)[0]
     for price in prices:
-        padded = np.pad(terms, (0, -len(terms) % price))
+        padded = np.concatenate([terms, np.zeros(-len(terms) % price)])
         terms = np.minimum(padded.reshape(-1, price).cumsum(axis=0).ravel()[: len(terms)], 1e12)
     indices = anisotropic(prices, int(np.searchsorted(terms.cumsum(), count, side="right")) - 1)
     # The cache outlives the run, so it keeps small numbers.
@@ -90,5 +97,5 @@ def ranked(lists: Sequence[tuple[IntArray, Array]], chosen: IntArray, highest: A
     order = np.argsort(ranks, kind="stable")
     keys = keys_of(indices)
     order = order[np.sort(np.unique(keys[order], return_index=True)[1])]
-    order = order[~np.isin(keys[order], keys_of(chosen)) & (indices[order] <= highest).all(axis=1)]
+    order = order[~contains(keys_of(chosen), keys[order]) & (indices[order] <= highest).all(axis=1)]
     return indices[order], ranks[order]

@@ -5,7 +5,7 @@ coarser one is known from many more runs, so only what it leaves over needs fitt
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -43,9 +43,7 @@ class Data:
         return np.sqrt(self.weights / len(self.z))
 
     def columns(self, indices: IntArray) -> Array:
-        columns = products_of(self.inputs, indices).matrix(self.z).T
-        columns *= self.roots
-        return columns
+        return products_of(self.inputs, indices).matrix(self.z, self.roots).T
 
 
 class LevelFit:
@@ -75,6 +73,10 @@ class LevelFit:
         """Each point's residual when it is left out of the fit, but not out of the choice of terms."""
         slack = np.maximum(1 - self.basis.leverages[:, None] - self._control_leverages, 1e-3)
         return self.residuals / slack / np.maximum(self.data.roots, 1e-150)[:, None]
+
+    def sizes(self, importance: Array) -> Array:
+        """Each term's coefficient, over all outputs."""
+        return np.linalg.norm(self.coefficients * importance, axis=1)
 
     def release_columns(self) -> None:
         """Give up the design matrix, which is most of a fit's memory and quick to form again."""
@@ -123,12 +125,13 @@ def reselect(
     data, M = fit.data, len(fit.data.z)
     floor = float((ROUND_OFF * importance) ** 2 @ (data.roots**2 @ data.difference**2)) + 1e-300
     prune = partial(_prune, importance=importance, floor=floor)
+    nearby = lru_cache(maxsize=1)(partial(_nearby, importance=importance, hints=hints))
     fit, wide = prune(fit), False
     for _ in range(_ROUNDS):
         checkpoint()
         K = len(fit.indices)
         room = min(most or int(_DENSITY * M) - (data.control is not None), MAX_TERMS, int(0.85 * MAX_DESIGN / M)) - K
-        indices, ranks = _candidates(fit, importance, hints, wide)
+        indices, ranks = _candidates(fit, nearby(fit), importance, wide)
         residuals = fit.residuals * importance
         if room < 1 or len(indices) == 0 or np.sum(residuals**2) <= floor:
             break
@@ -151,7 +154,7 @@ def reselect(
         if stalled and wide:
             break
         wide = stalled
-    return fit, _candidates(fit, importance, hints, False)[0]
+    return fit, _candidates(fit, nearby(fit), importance, False)[0]
 
 
 def _prune(fit: LevelFit, importance: Array, floor: float) -> LevelFit:
@@ -162,17 +165,21 @@ def _prune(fit: LevelFit, importance: Array, floor: float) -> LevelFit:
     return fit if basis is fit.basis else LevelFit(fit.data, basis)
 
 
-def _candidates(fit: LevelFit, importance: Array, hints: IntArray, wide: bool) -> tuple[IntArray, Array]:
+def _nearby(fit: LevelFit, importance: Array, hints: IntArray) -> list[tuple[IntArray, Array]]:
+    """The neighbours of the fit's terms, and the hints, each with their ranks."""
     (M, N), K = fit.data.z.shape, len(fit.indices)
-    sizes = np.linalg.norm(fit.coefficients * importance, axis=1)
-    near = candidates.neighbours(fit.indices, sizes, 100 + 2 * N + max(6 * K, M))
+    near = candidates.neighbours(fit.indices, fit.sizes(importance), 100 + 2 * N + max(6 * K, M))
     hints = hints[: 8 + 3 * K]
-    lists = [(near, np.arange(len(near), dtype=float)), (hints, np.maximum(np.arange(len(hints)) - K, 0.0))]
+    return [(near, np.arange(len(near), dtype=float)), (hints, np.maximum(np.arange(len(hints)) - K, 0.0))]
+
+
+def _candidates(
+    fit: LevelFit, lists: list[tuple[IntArray, Array]], importance: Array, wide: bool
+) -> tuple[IntArray, Array]:
+    M = len(fit.data.z)
     if wide:
-        lists += [
-            (far, len(near) + np.arange(len(far), dtype=float))
-            for far in candidates.wide_search(fit.indices, sizes, min(8 * M, 30_000))
-        ]
+        further = candidates.wide_search(fit.indices, fit.sizes(importance), min(8 * M, 30_000))
+        lists = lists + [(far, len(lists[0][0]) + np.arange(len(far), dtype=float)) for far in further]
     # Beyond about M/2 degrees an input, points cannot tell terms apart.
     return candidates.ranked(
         lists, fit.indices, np.minimum(np.minimum(fit.data.inputs.max_degrees, fit.data.highest), M // 2 + 2)

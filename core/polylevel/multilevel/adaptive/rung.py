@@ -144,7 +144,7 @@ class Rung:
         """`proposal.size` points, picked greedily from a larger draw."""
         pool = proposal.draw(rng, _POOL * proposal.size, stratified=True)
         roots = np.sqrt((self.mixture + proposal).weights(pool) / len(self.fit.data.z))
-        rows = products_of(self.inputs, self._indices).matrix(pool) * roots[:, None]
+        rows = products_of(self.inputs, self._indices).matrix(pool, roots)
         return pool[choose_rows(self.fit.basis.inverse, rows, proposal.size)]
 
     def scouts(self, count: int, importance: Array, rng: np.random.Generator) -> Array:
@@ -159,7 +159,7 @@ class Rung:
         return pool[np.argsort(-(pile**2) * proposal.weights(pool), kind="stable")[:count]]
 
     def leading_terms(self, importance: Array) -> IntArray:
-        return self.fit.indices[np.argsort(-np.linalg.norm(self.fit.coefficients * importance, axis=1), kind="stable")]
+        return self.fit.indices[np.argsort(-self.fit.sizes(importance), kind="stable")]
 
     def gram_deviation(self) -> Callable[[], float]:
         """‖G − I‖ of the present fit, to be computed if anyone asks."""
