@@ -68,7 +68,11 @@ class Header:
         self._bridge.copy(self._script)
         self._code.object = f'<pre style="{_CODE}">{escape(self._script)}</pre>'
         if not self.dialog.objects:
-            note = style.html('<span class="quiet">It is on your clipboard, if your browser allows that.</span>')
+            note = style.html(
+                '<span class="quiet">It is on your clipboard, if your browser allows that.</span>', align="center"
+            )
             save = mui.Button(label="Save script", on_click=lambda _: self._bridge.save("run.py", self._script))
-            self.dialog.objects = [pn.Column(self._code, pn.Row(save, note), width=830, margin=0)]
+            self.dialog.objects = [
+                pn.Column(self._code, pn.Row(save, note, margin=(8, 0, 0, -10)), width=830, margin=0)
+            ]
         self.dialog.open = True

@@ -11,7 +11,12 @@ if TYPE_CHECKING:
     import polylevel as pl
     from polylevel_dashboard.settings import Problem
 
-_LOOK = 'width="100%" height="720" style="border:0" allow="clipboard-write"'
+# The page is laid out for 1280 × 720, and is scaled to the notebook's width. tan(atan2()) divides two lengths.
+_FRAME = (
+    '<div style="container-type:inline-size;width:100%;aspect-ratio:16/9;position:relative;overflow:hidden">'
+    '<iframe src="{}" title="polylevel" width="1280" height="720" allow="clipboard-write" style="border:0;'
+    'position:absolute;max-width:none;transform-origin:0 0;transform:scale(tan(atan2(100cqw,1280px)))"></iframe></div>'
+)
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,7 @@ class Frame:
 
     def _repr_html_(self) -> str:
         # In a frame, the page needs no internet, and its MathJax does not clash with JupyterLab's.
-        return f'<iframe src="{escape(self.url)}" title="polylevel" {_LOOK}></iframe>'
+        return _FRAME.format(escape(self.url))
 
 
 @dataclass(frozen=True)

@@ -278,6 +278,8 @@ def test_an_upload_is_fitted_and_its_names_stay_text(visitor):
     rows = [names, *([f"{value:.12f}".replace(".", ",") for value in (a, b, a + 2 * b)] for a, b in y)]
     visitor.open_tab("Your data")
     page, report = visitor.page, visitor.page.locator(".data-report")
+    visitor.press("Try an example")
+    expect(report).to_contain_text("Fitted 340 rows, taking level = 1")
     upload(visitor, "\n".join(map(";".join, rows)).encode())
     expect(report).to_contain_text("200 rows")
     page.get_by_role("button", name="Fit", exact=True).click()

@@ -117,8 +117,19 @@ def ending_at(rows: Rows, L: int) -> Rows:
 
 
 def _theorem_plan(pilot: pl.Pilot, rates: pl.Rates, L: int | None, tol: float) -> pl.Plan:
+    """Without an L, that for the tolerance, or else the highest whose plan is within the limits on size."""
     model = pilot.model
-    if L is None:
-        enough = (level for level in range(model.max_level) if pilot.bias(level, rates) <= _BIAS_SHARE * tol)
-        L = next(enough, model.max_level) if model.is_hierarchy else model.max_level
-    return pl.Plan.from_schedule(pl.schedule(rates, L, len(model.inputs)))
+
+    def plan(L: int) -> pl.Plan:
+        return pl.Plan.from_schedule(pl.schedule(rates, L, len(model.inputs)))
+
+    if L is not None:
+        return plan(L)
+    L = 0
+    while L < model.max_level and (not model.is_hierarchy or pilot.bias(L, rates) > _BIAS_SHARE * tol):
+        try:
+            plan(L + 1).check(model)
+        except ValueError:
+            break
+        L += 1
+    return plan(L)

@@ -44,6 +44,14 @@ class Choice(NamedTuple):
     second: float
 
 
+def example() -> bytes:
+    """Runs of the borehole model: 300 of its crude formula, and 40 of them again with the exact one."""
+    model = pl.problems.borehole(two_fidelities=True)
+    y = model.inputs.quantile(np.random.default_rng(0).random((300, len(model.inputs))))
+    inputs = dict(zip(model.inputs.names, np.vstack([y, y[:40]]).T, strict=True))
+    return to_csv(inputs | {"level": [0] * 300 + [1] * 40, "flow": [*model(y, 0), *model(y[:40], 1)]}).encode()
+
+
 def read_upload(contents: bytes) -> pl.Table:
     if len(contents) > MAX_BYTES:
         raise ValueError(TOO_LARGE)

@@ -21,7 +21,8 @@ _FIT = (
 )
 _INVITATION = (
     "<p>Upload a CSV file with a header and one row for each run: a column for each input, one for the output and, "
-    f"if you like, one for the mesh size or level. The limit is {uploads.MAX_BYTES // 2**20} MB.</p>"
+    f"if you like, one for the mesh size or level. The limit is {uploads.MAX_BYTES // 2**20} MB. For example:</p>"
+    + style.table(("k", "load", "h", "drag"), [("1.31", "10.4", "0.1", "0.524"), ("1.87", "9.2", "0.05", "0.391")])
 )
 
 
@@ -78,7 +79,8 @@ class DataView(View):
         self._fit_button = mui.Button(label="Fit", on_click=self._fit, disabled=True)
         self._columns = pn.Column(width=600, sizing_mode="stretch_height", scroll="y-auto", margin=0)
         self._report, self._downloads = style.html(_INVITATION, css_classes=["data-report"]), pn.Row(margin=0)
-        buttons = pn.Row(self._upload, self._fit_button, margin=0)
+        example = mui.Button(label="Try an example", on_click=self._try_example, variant="outlined")
+        buttons = pn.Row(self._upload, self._fit_button, example, margin=0)
         return pn.Row(
             pn.Column(buttons, self._columns, width=600, sizing_mode="stretch_height"),
             pn.Column(self._report, self._downloads, sizing_mode="stretch_both", scroll="y-auto"),
@@ -88,9 +90,16 @@ class DataView(View):
     def draw(self) -> None:
         """Nothing here follows the sidebar."""
 
+    async def _try_example(self, *_: object) -> None:
+        await self._load(uploads.example())
+        await self._fit()
+
     async def _read(self, *_: object) -> None:
+        await self._load(self._upload.value or b"")
+
+    async def _load(self, contents: bytes) -> None:
         self._table, self._columns.objects, self._fit_button.disabled = None, [], True
-        if table := await self._in_worker("Reading…", uploads.read_upload, self._upload.value or b""):
+        if table := await self._in_worker("Reading…", uploads.read_upload, contents):
             self._table = table
             self._rows = [_ColumnRow(table, *entry, self._outdate) for entry in uploads.first_roles(table).items()]
             self._columns.objects, self._fit_button.disabled = [row.layout for row in self._rows], False

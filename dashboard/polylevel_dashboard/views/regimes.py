@@ -77,14 +77,15 @@ class RegimesView(View):
         for scale in (plot.xaxis[0], plot.yaxis[0], bar):
             ticks = [2.0**k for k in range(-3, 5)]
             scale.ticker, scale.major_label_overrides = FixedTicker(ticks=ticks), {t: _fraction(t) for t in ticks}
-        diagonal = plot.line(_MESH, _MESH, color="black", line_width=2, line_dash="dashed")
+        plot.line(_MESH, _MESH, color="black", line_width=2, line_dash="dashed")
         centred = {"text_align": "center", "text_baseline": "middle", "text_font_size": "14px", "text_color": "black"}
         label = {"background_fill_color": "white", "background_fill_alpha": 0.75, "padding": 4, "border_radius": 4}
         plot.text("x", "y", "text", source=self._labels, **centred, **label)
         marks = {"fill_color": "white", "line_color": "black"}
         authors = plot.scatter([1] * len(_AUTHORS), [N / 3 for N in _AUTHORS], size=8, **marks)
-        here = plot.scatter("x", "y", source=self._here, marker="star", size=24, **marks | {"fill_color": "#D55E00"})
-        keys = {"This setting": [here], "Balanced": [diagonal]}
+        plot.scatter("x", "y", source=self._here, marker="star", size=24, **marks | {"fill_color": "#D55E00"})
+        key = plot.scatter([np.nan], [np.nan], marker="star", color="#D55E00", line_width=3)
+        keys = {"This setting": [key], "Balanced": plots.legend_key(plot, "dashed")}
         plots.add_legend(plot, keys if name == "exponent" else {"The authors' N = 2, 3, 4, 6": [authors]})
         return plot
 
@@ -126,6 +127,6 @@ def _describe(rates: pl.Rates, tolerance: float, is_supposed: bool) -> str:
     return (
         f"<p>{style.regime(rates)}</p>{style.table(('Work', 'λ', 'A digit more'), rows)}"
         f'<p style="margin-top:8px">Each digit of accuracy widens the multilevel lead <b>{10**gain:.3g} times</b>, '
-        f"to a factor of {style.scientific(tolerance**-gain)} at ε = {tolerance:.0e}.</p>".replace("e-0", "e-")
+        f"to a factor of {float(f'{tolerance**-gain:.2g}'):,g} at ε = {tolerance:.0e}.</p>".replace("e-0", "e-")
         + style.footnote(f"{supposed}Constants and logarithms are left out; Work against ε has the measured lead.")
     )

@@ -11,7 +11,7 @@ from polylevel_dashboard.spreadsheet import Columns, stacked
 from polylevel_dashboard.views.surrogate.picture import Picture
 
 #: The part of the palette that reads on white and on dark grey.
-_FIRST_COLOUR, _LAST_COLOUR = 50, 215
+_FIRST_COLOUR, _LAST_COLOUR = 75, 215
 
 
 class Corrections(Picture):
@@ -55,7 +55,7 @@ class Corrections(Picture):
         self._sizes.data = {"xs": ranks, "ys": [np.where(part > 0, part, np.nan) for part in sizes], "colour": colours}
         self._firsts.data = {"y": [size or np.nan for size in largest], "colour": colours}
         heights = plots.decades([*largest, max(min(part[-1] for part in sizes), float(result.tolerance) / 1000)])
-        plots.set_ranges(self._decay, (0.8, max(10, 1.3 * max(map(len, sizes)))), heights)
+        plots.set_ranges(self._decay, (0.8, max(150, 1.3 * max(map(len, sizes)))), heights)
         self._tables = {
             "Corrections": {f"input {name}": x}
             | {f"level {n}": curve for n, curve in zip(levels, curves, strict=True)},

@@ -15,7 +15,7 @@ _TITLES = {"coefficient": "Coefficient a", "solution": "Solution u"}
 class Fields(Picture):
     hint = "Choose the cookies or the log-coefficient problem and move y: u is steep where a is small."
 
-    has_method = False
+    has_method = is_slice = False
 
     def build(self) -> list[pn.viewable.Viewable]:
         self._maps = {name: HeatMap(f"field-{name}", title=title) for name, title in _TITLES.items()}

@@ -12,6 +12,8 @@ class Picture:
     statement = hint = ""
     #: Whether it depends on the chosen y, and on a method's result.
     has_point = has_method = True
+    #: Whether the input across is an axis, so that its own value does not matter.
+    is_slice = True
 
     def __init__(self, view: ExperimentView) -> None:
         self.view, self.store = view, view.store

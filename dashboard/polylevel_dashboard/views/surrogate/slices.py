@@ -24,10 +24,10 @@ class Slices(Picture):
         low = self._low = plots.live_figure("linear", y_axis_label="Error", min_border_left=80)
         low.yaxis.formatter.update(precision=1)
         self._curves = [
-            top.line("x", "surrogate", source=self._line, line_width=4),
+            top.line("x", "surrogate", source=self._line, line_width=5),
             low.line("x", "error", source=self._line, line_width=2),
         ]
-        truth = top.line("x", "truth", source=self._line, color=style.GREY, line_width=2, line_dash="dashed")
+        truth = top.line("x", "truth", source=self._line, color="#E69F00", line_width=2, line_dash="dashed")
         runs = top.scatter("x", "y", source=self._runs, color=style.GREY, size=9)
         self._keys = plots.add_legend(top, {"Surrogate": self._curves[:1], "Truth": [truth], "Model runs": [runs]})
 

@@ -60,7 +60,8 @@ class SurrogateView(ExperimentView):
         for side, (slider, column) in enumerate(zip(self._sliders, (place.across, place.up), strict=True)):
             is_shown = picture.has_point and side < len(inputs)
             slider.param.update(label=f"{inputs.names[column]} = {y[column]:.3g}", value=percentiles[column])
-            slider.visible, self._pair.widgets[side].visible = is_shown, is_shown and len(inputs) > 1
+            slider.visible = is_shown and not (picture.is_slice and side == 0)
+            self._pair.widgets[side].visible = is_shown and len(inputs) > 1
         self._is_drawing = False
         if self._switch is not None and not picture.has_method:
             self._switch.visible = False
