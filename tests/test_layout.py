@@ -20,7 +20,7 @@ RANK = {
     "polynomials": 5,
     "_types": 6,
     "_lanes": 6,
-    "_threads": 6,
+    "_pieces": 6,
 }
 
 

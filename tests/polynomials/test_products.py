@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.polynomial import legendre
 
 import polylevel as pl
-from polylevel import _threads
+from polylevel import _pieces
 from polylevel.polynomials.products import products_of
 
 TERMS = st.lists(st.lists(st.sampled_from([0, 0, 1, 2, 5, 256]), min_size=3, max_size=3), min_size=1, max_size=12)
@@ -32,14 +32,14 @@ def test_results_do_not_depend_on_the_number_of_threads(monkeypatch, rng):
     s, y = pl.Expansion(space, rng.standard_normal(len(space))), rng.uniform(-1, 1, (70_001, 6))
     model, results = pl.problems.mixed_regularity(6), []
     for count in (1, 3):
-        monkeypatch.setattr(_threads, "thread_count", lambda count=count: count)
+        monkeypatch.setattr(_pieces, "thread_count", lambda count=count: count)
         results.append([s(y), s.gradient(y), space.products.project(y, y[:, 0]), model(y[:50], 5)])
     assert all(map(np.array_equal, *results))
 
 
 def test_a_worker_thread_starts_no_threads_of_its_own():
     counts = []
-    worker = threading.Thread(target=lambda: counts.append(_threads.thread_count()))
+    worker = threading.Thread(target=lambda: counts.append(_pieces.thread_count()))
     worker.start()
     worker.join()
     assert counts == [1]

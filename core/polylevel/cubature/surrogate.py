@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
+from polylevel._pieces import row_blocks
 from polylevel._types import Array, Seed, one_of
 from polylevel.cubature.designs import Lattice, power_of_two
 from polylevel.cubature.integrate import integrand_model
@@ -15,7 +16,6 @@ from polylevel.cubature.kernels import bernoulli, less_one
 from polylevel.cubature.posterior import Posterior, fit_kernel
 from polylevel.models.evaluate import evaluate
 from polylevel.polynomials.inputs import Inputs, InputsLike
-from polylevel.polynomials.products import row_blocks
 
 #: x = ψ(u) and an inverse. Interpolation needs no Jacobian, so each map may cover the interval twice.
 _MAPS: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from polylevel._threads import spread
+from polylevel._pieces import spread
 from polylevel._types import Array, whole_number
 from polylevel.fem.axis import axis
 from polylevel.fem.banded import LANES, Banded

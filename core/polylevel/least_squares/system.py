@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from polylevel._pieces import row_blocks
 from polylevel._types import Array, Checkpoint, keep_going
 from polylevel.least_squares.iteration import Iteration, Solution
-from polylevel.polynomials.products import row_blocks
 from polylevel.polynomials.space import Space
 
 #: The most terms for which K × K matrices are formed (512 MB each).

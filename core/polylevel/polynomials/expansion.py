@@ -9,12 +9,12 @@ from os import PathLike
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polylevel._threads import spread
+from polylevel._pieces import row_blocks, spread
 from polylevel._types import Array, PerOutput, Seed, whole_number
 from polylevel.polynomials import sensitivity, storage
 from polylevel.polynomials.index_sets import merge
 from polylevel.polynomials.inputs import Inputs
-from polylevel.polynomials.products import Products, products_of, row_blocks
+from polylevel.polynomials.products import Products, products_of
 from polylevel.polynomials.space import Space
 from polylevel.polynomials.tails import assess_tails
 

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from polylevel._pieces import row_blocks
 from polylevel._types import Array
 from polylevel.polynomials.distributions import read_law
 from polylevel.polynomials.families import marginal_of
@@ -61,11 +62,11 @@ class Inputs:
     def find_outside(self, y: Array, slack: float = 1e-5) -> tuple[int, int] | None:
         """The row and column of the first entry of `y` that passes its input's range by more than `slack` of it."""
         lower, upper, width, pole = self._limits
-        low, high, step = np.maximum(lower - slack * width, pole), upper + slack * width, 1 + 2**18 // len(self)
-        for start in range(0, len(y), step):
-            inside = (y[start : start + step] >= low) & (y[start : start + step] <= high)
+        low, high = np.maximum(lower - slack * width, pole), upper + slack * width
+        for rows in row_blocks(len(y), len(self), entries=2**18):
+            inside = (y[rows] >= low) & (y[rows] <= high)
             if not inside.all():
-                return divmod(start * len(self) + int(inside.argmin()), len(self))
+                return divmod(rows.start * len(self) + int(inside.argmin()), len(self))
         return None
 
     def first_outside(self, y: Array) -> str | None:

@@ -4,7 +4,7 @@ The terms form a tree in which each is its parent times one factor. Walking it d
 multiplication a term and point, and keeps a block of points in the processor's first cache.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import reduce
 
@@ -12,15 +12,14 @@ import numpy as np
 from numba import njit
 
 from polylevel._lanes import aligned_floats, lane_sum, store, with_width
-from polylevel._threads import spread
+from polylevel._pieces import row_blocks, spread
 from polylevel._types import Array, IntArray
 from polylevel.polynomials.inputs import Inputs
+from polylevel.polynomials.tree import ONE, ZERO, build_tree
 
 _WIDTH = 32
 _load, _splat = with_width(_WIDTH)
 _MATRIX, _COMBINE, _PROJECT = range(3)
-# The table's first two rows; one row for each input and degree follows.
-_ZERO, _ONE = 0, 1
 #: A thread's share of the terms × points, about a millisecond's worth.
 _PIECE = 2**24
 _FEW_OUTPUTS = 8
@@ -85,12 +84,6 @@ class Products:
         return out
 
 
-def row_blocks(rows: int, width: int, entries: int = 2**21) -> Iterator[slice]:
-    """Slices of `rows` that keep a temporary with `width` columns to about `entries` numbers."""
-    step = max(1, entries // width)
-    return (slice(start, start + step) for start in range(0, rows, step))
-
-
 def _plain(array: Array) -> Array:
     """One memory layout, so that the kernel compiles once."""
     flags = array.flags
@@ -101,55 +94,7 @@ def _plain(array: Array) -> Array:
 
 def products_of(inputs: Inputs, indices: IntArray, derivative: int = -1) -> Products:
     """The products for `indices`, or their derivatives along one input in which each has a positive degree."""
-    indices = np.array(indices, dtype=np.int64, order="C")
-    # Rows of big-endian digits sort as text does, in one pass however many inputs there are.
-    order = indices.astype(">u2").view(f"S{2 * indices.shape[1]}").ravel().argsort()
-    return Products(len(indices), *_plan(indices, order, *inputs.recurrences, derivative))
-
-
-@njit(cache=True, error_model="numpy")
-def _plan(indices: IntArray, order: IntArray, a: Array, b: Array, derivative: int) -> tuple[IntArray, Array, IntArray]:
-    K, N = indices.shape
-    degrees, first_row, factors = np.zeros(N, np.int64), np.zeros(N, np.int64), K
-    for term in range(K):
-        for j in range(N):
-            degrees[j] = max(degrees[j], indices[term, j])
-            factors += indices[term, j] > 0
-    rows = 0
-    for j in range(N):
-        rows += degrees[j] * (1 + (j == derivative))
-
-    links, recurrence, r = np.zeros((rows, 4), np.int64), np.empty((rows, 3)), 0
-    for j in range(N):
-        # φ' obeys φ's recurrence with φ[k−1] added, so it is just more rows of the table.
-        for is_slope in range(1 + (j == derivative)):
-            plain, first_row[j] = first_row[j], r + _ONE
-            lowest = _ZERO if is_slope else _ONE
-            for k in range(1, degrees[j] + 1):
-                links[r, 0] = j
-                links[r, 1] = r + 1 if k > 1 else lowest
-                links[r, 2] = r if k > 2 else lowest
-                links[r, 3] = (plain + k - 1 if k > 1 else _ONE) if is_slope else _ZERO
-                recurrence[r, 0], recurrence[r, 1], recurrence[r, 2] = a[j, k - 1], b[j, k - 1], 1 / b[j, k]
-                r += 1
-
-    # In dictionary order each term shares its first factors with the one before, and adds nodes for the rest.
-    nodes, count = np.zeros((factors + 1, 3), np.int64), 0
-    for place in range(K):
-        term, depth, shared = order[place], 0, 0
-        while place > 0 and shared < N and indices[term, shared] == indices[order[place - 1], shared]:
-            shared += 1
-        for j in range(N):
-            # A term that repeats the last one shares nothing, so that it gets a node of its own.
-            if indices[term, j] and j >= shared % N:
-                nodes[count, 0], nodes[count, 1], nodes[count, 2] = depth, first_row[j] + indices[term, j], -1
-                count += 1
-            depth += indices[term, j] > 0
-        if depth == 0:
-            nodes[count, 1] = _ONE
-            count += 1
-        nodes[count - 1, 2] = term
-    return links, recurrence, nodes[: count + 1]
+    return Products(len(indices), *build_tree(inputs, indices, derivative))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -159,8 +104,8 @@ def _walk(
     count, N = z.shape
     table, stack = aligned_floats((len(links) + 2) * _WIDTH), aligned_floats((N + 1) * _WIDTH)
     coordinates, spare = aligned_floats(N * _WIDTH), aligned_floats(_WIDTH)
-    store(table, _ZERO, _splat(0.0))
-    store(table, _ONE, _splat(1.0))
+    store(table, ZERO, _splat(0.0))
+    store(table, ONE, _splat(1.0))
     store(stack, 0, _splat(1.0))
     for start in range(0, count, _WIDTH):
         used = min(_WIDTH, count - start)

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from polylevel._pieces import row_blocks
 from polylevel._types import Array, IntArray
 from polylevel.polynomials.inputs import Inputs
-from polylevel.polynomials.products import row_blocks
 from polylevel.polynomials.space import Space
 from polylevel.sampling.univariate import invert, reject
 

@@ -1,4 +1,4 @@
-"""Share independent pieces of a long computation among the cores."""
+"""Cut a long computation into pieces, and share those among the cores."""
 
 import multiprocessing
 import os
@@ -14,6 +14,12 @@ Piece = TypeVar("Piece")
 Answer = TypeVar("Answer")
 #: These kernels are bound by memory long before a large machine runs out of cores.
 _MOST_THREADS = 8
+
+
+def row_blocks(rows: int, width: int, entries: int = 2**21) -> Iterator[slice]:
+    """Slices of `rows` that keep a temporary with `width` columns to about `entries` numbers."""
+    step = max(1, entries // width)
+    return (slice(start, start + step) for start in range(0, rows, step))
 
 
 def thread_count() -> int:
