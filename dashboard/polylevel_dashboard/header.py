@@ -14,6 +14,7 @@ from polylevel_dashboard.spreadsheet import to_csv
 from polylevel_dashboard.store import Store
 from polylevel_dashboard.views.base import View
 from polylevel_dashboard.widgets.bridge import Bridge
+from polylevel_dashboard.widgets.insist import insist
 
 _BUTTON: dict[str, Any] = {
     "variant": "text",
@@ -45,9 +46,10 @@ class Header:
 
     def refresh(self, view: View) -> None:
         titles = list(view.tables()) if view.is_current else []
-        self._data.disabled, self._copy.disabled = not titles, not (view.is_current and view.has_script)
+        insist(self._data, disabled=not titles)
+        insist(self._copy, disabled=not (view.is_current and view.has_script))
         if titles:
-            self._data.items = [{"label": title} for title in titles]
+            insist(self._data, items=[{"label": title} for title in titles])
 
     def _load(self, item: dict[str, str]) -> None:
         preset = {title: values for group in PRESETS.values() for title, values in group.items()}[item["label"]]

@@ -4,6 +4,7 @@ import panel as pn
 import panel_material_ui as mui
 
 from polylevel_dashboard.store import VIEWS, Store
+from polylevel_dashboard.widgets.insist import insist
 
 _FIRST = 3
 _KEYS = {title: key for key, title in VIEWS.items()}
@@ -27,5 +28,5 @@ class Navigation:
         """The last three views that were opened from the menu keep a tab."""
         if self._store.view not in self._opened:
             self._opened = [*self._opened[:_FIRST], *self._opened[_FIRST:][-2:], self._store.view]
-            self._tabs.items = [{"label": VIEWS[key]} for key in self._opened]
+            insist(self._tabs, items=[{"label": VIEWS[key]} for key in self._opened])
         self._tabs.active = self._opened.index(self._store.view)

@@ -1,7 +1,7 @@
 """The problems on offer, and what a visitor has chosen of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polylevel as pl
@@ -48,7 +48,17 @@ class Settings:
     setup: Setup
     tolerance: float
     seed: int
-    budget: float
+    budget: float = field(compare=False)
+    #: Another budget makes another job, except for a user's own runs, which are too dear to discard for that.
+    _compared_budget: float = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_compared_budget", 0 if self.problem.is_own else self.budget)
+
+    @property
+    def at_any_tolerance(self) -> "Settings":
+        """For a job whose runs do not depend on the tolerance."""
+        return replace(self, tolerance=1.0)
 
     @property
     def problem(self) -> Problem:

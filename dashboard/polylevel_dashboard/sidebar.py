@@ -6,6 +6,7 @@ import panel as pn
 import panel_material_ui as mui
 
 from polylevel_dashboard.store import Store
+from polylevel_dashboard.widgets.insist import insist
 from polylevel_dashboard.widgets.number import NumberField
 
 _SLIDERS = {"N": "Inputs N", "d": "Space dimension d", "r": "Element degree r", "s": "Smoothness in y, s"}
@@ -38,6 +39,6 @@ class Sidebar:
         problem = self._store.setup.problem
         for name, slider in self._sliders.items():
             slider.visible = name == "N" if needs_N and name in ("N", "modes") else name in problem.controls
-        self._tolerance.label = "Tolerance ε / std" if problem.relative else "Tolerance ε"
-        self._stop.disabled = not is_running
-        self._start.param.update(label="Start" if problem.is_own else "Run again", disabled=is_running)
+        insist(self._tolerance, label="Tolerance ε / std" if problem.relative else "Tolerance ε")
+        insist(self._stop, disabled=not is_running)
+        insist(self._start, label="Start" if problem.is_own else "Run again", disabled=is_running)

@@ -24,9 +24,14 @@ VIEWS = {
 PICTURES = {"slices": "Slices", "levels": "Levels", "statistics": "Statistics", "fields": "PDE"}
 FILLS = {"theorem": "Theorem", "optimum": "Pilot's optimum", "adaptive": "Adaptive run", "edited": "Edited"}
 _LONG_BUDGETS = {"10 min": 600, "1 h": 3600, "1 day": 86_400, "1 week": 604_800}
-#: What belongs to one problem, and to one setting of its controls.
-_PER_PROBLEM = ("tolerance", "method", "across", "up", "point", "boost", "fill", "rows", "pins")
 _PER_SETUP = ("L", "rates", "measured")
+#: The choices that a change makes meaningless.
+_OUTDATED_BY = {
+    "problem": (*_PER_SETUP, "tolerance", "method", "across", "up", "point", "boost", "fill", "rows", "pins"),
+    **dict.fromkeys(("N", "d", "r", "s", "modes"), _PER_SETUP),
+    "tolerance": ("L", "measured"),
+    **dict.fromkeys(("seed", "measure"), ("measured",)),
+}
 
 
 def _choice(titles: dict[Any, str], default: Any = None) -> param.Selector:
@@ -86,7 +91,7 @@ class Store(param.Parameterized):
             self.param.budget.objects = self.param.budget.names | _LONG_BUDGETS
         self._is_loading = False
         self.load(values)
-        self.param.watch(self._forget, ["problem", "N", "d", "r", "s", "modes", "tolerance", "seed", "measure"])
+        self.param.watch(self._forget, list(_OUTDATED_BY))
 
     @property
     def setup(self) -> Setup:
@@ -112,9 +117,9 @@ class Store(param.Parameterized):
             self._is_loading = False
 
     def _forget(self, *events: param.parameterized.Event) -> None:
-        """Drop the choices that a change has made meaningless."""
-        changed = {event.name for event in events}
         if not self._is_loading:
-            outdated = ("measured",) if changed <= {"seed", "measure"} else _PER_SETUP
+            outdated = {name for event in events for name in _OUTDATED_BY[event.name]}
+            # An edited table, and so its run, does not follow the tolerance.
+            is_same_run = self.fill == "edited" and [event.name for event in events] == ["tolerance"]
             defaults = self.defaults(self.problem)
-            self.param.update({name: defaults[name] for name in outdated + _PER_PROBLEM * ("problem" in changed)})
+            self.param.update({name: defaults[name] for name in outdated if not is_same_run})

@@ -40,10 +40,19 @@ class Tasks:
                 self._held.pop(key).release()
 
     def need(
-        self, work: Work[Value], *arguments: Hashable, costly: bool = False, afresh: bool | None = None
+        self,
+        work: Work[Value],
+        *arguments: Hashable,
+        costly: bool = False,
+        afresh: bool | None = None,
+        once: bool = False,
     ) -> Outcome[Value]:
-        """How `work` stands. Costly work begins only when `afresh`, which by default means just after `start`."""
+        """How `work` stands. Costly work begins only when `afresh`, which by default means just after `start`.
+
+        With `once`, work that has given its value is never begun again.
+        """
         key, afresh = (work, arguments), self._afresh if afresh is None else afresh
+        afresh = afresh and not (once and key in self._held and self._held[key].outcome.value is not None)
         if afresh:
             self._stopped.pop(key, None)
         job = self._held.pop(key, None)

@@ -129,7 +129,7 @@ def test_the_credible_band_shrinks_onto_the_true_mean(visitor):
 
 def test_the_tuner_predicts_runs_pins_and_explains(visitor):
     visitor.open_tab("Tune levels")
-    page, notes = visitor.page, visitor.page.locator(".plan-notes")
+    page, notes = visitor.page, visitor.page.locator(".plan-warnings")
     theorem = visitor.wait_for_points("comparison", "planned")
     visitor.press("Run")
     measured = visitor.wait_for_points("comparison", "measured")
@@ -154,11 +154,22 @@ def test_the_tuner_predicts_runs_pins_and_explains(visitor):
     visitor.type_into("Rate βs", 9)
     expect(notes).to_contain_text("cannot be below")
     visitor.press("Use the pilot's rates")
-    expect(notes).not_to_contain_text("cannot run")
+    expect(notes).not_to_contain_text("cannot be below")
     visitor.type_into("L", 6)
     expect(page.get_by_label("Mesh of row 7")).to_have_value("6")
     visitor.press("Unpin plan A")
     expect(page.locator(".pins")).not_to_contain_text("A 0/")
+
+
+def test_buttons_come_back_after_quick_changes_in_a_slow_browser(visitor):
+    visitor.open_tab("Tune levels")
+    visitor.wait_for_points("comparison", "planned")
+    visitor.page.context.new_cdp_session(visitor.page).send("Emulation.setCPUThrottlingRate", {"rate": 4})
+    for degree in range(10, 16):
+        visitor.type_into("Degree of row 1", degree)
+        visitor.page.wait_for_timeout(700)
+        for name in ("Run again", "Run", "Download CSV", "Copy as Python"):
+            expect(visitor.page.get_by_role("button", name=name, exact=True)).to_be_enabled()
 
 
 def test_presets_move_the_setting_across_the_map_of_regimes(visitor):

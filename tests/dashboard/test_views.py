@@ -97,3 +97,23 @@ def test_no_address_spends_a_users_own_runs(case):
     assert sum(runs) < 1000
     for columns in view.tables().values() if view.is_current else ():
         assert not [cell for row in csv.reader(io.StringIO(to_csv(columns)[1:])) for cell in row if cell[:1] == "="]
+
+
+@pytest.mark.parametrize("problem", ["ishigami", "borehole", "log-diffusion"])
+def test_the_tuner_opens_on_a_plan_that_can_run(problem):
+    table = drawn(Store(view="tune", problem=problem)).tables()["Predicted and measured"]
+    std = {"ishigami": 3.72, "borehole": 45.6, "log-diffusion": np.inf}[problem]
+    assert table["predicted error"][0] < 0.011 * std
+
+
+def test_paid_runs_outlast_a_change_of_budget_or_of_a_tolerance_that_they_ignore():
+    runs = []
+    model = pl.Model(lambda y: runs.append(len(y)) or np.exp(y[:, 0]), pl.Inputs.uniform(1), cost=1)
+    store = Store(own_problem(model), view="tune")
+    view, paid = drawn(store, start=True), sum(runs)
+    store.param.update(budget=600, tolerance=1e-3)
+    view.tasks.start()
+    view.refresh()
+    while view.tasks.is_running:
+        view.refresh()
+    assert view.is_current and sum(runs) == paid

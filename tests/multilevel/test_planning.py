@@ -174,3 +174,22 @@ def test_costs_in_seconds_are_measured_and_extended(monkeypatch):
     monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
     model, plan = pl.Model.hierarchy(timed, PLANTED.inputs), pl.Plan([0, 3, 7], [8, 4, 1])
     assert pl.pilot(model, terms=8, rng=0).predict(plan).work == pytest.approx(pl.run_plan(model, plan, 1).work)
+
+
+def test_a_peak_that_a_small_fit_misses_is_found_by_its_checks():
+    peak = pl.Model(lambda y: np.exp(-20 * (y**2).sum(axis=1)), pl.Inputs.uniform(2), cost=1)
+    for degree in (0, 1, 2):
+        # The true error is above 0.12, and a bound may fail in 5 runs of 100.
+        assert sum(pl.run_plan(peak, pl.Plan([0], [degree]), 0.05, rng=seed).converged for seed in range(100)) <= 5
+
+
+@pytest.mark.parametrize("terms", [20, 60, 1000])
+def test_a_coarse_level_that_is_a_polynomial_misleads_nothing(terms):
+    def euler(y, level):
+        return y[:, 1] * (1 - y[:, 0] / (4 * 2**level)) ** (4 * 2**level)
+
+    model = pl.Model.hierarchy(euler, [stats.uniform(1, 1), stats.norm(10, 1)], cost=lambda level: 2**level)
+    found, plan = pl.pilot(model, terms=terms, rng=0), pl.Plan([0, 4, 8, 12], [6, 4, 2, 1])
+    exact = pl.Reference(lambda y: y[:, 1] * np.exp(-y[:, 0]), model.inputs, 0)
+    assert found.rates.alpha > 5
+    assert 0.5 < found.predict(plan).error / exact.error(pl.run_plan(model, plan, 1, rng=0).surrogate) < 2

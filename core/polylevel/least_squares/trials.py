@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polylevel._types import Array, IntArray, Seed, whole_number
+from polylevel._types import Array, IntArray, Seed, one_of, whole_number
 from polylevel.least_squares.fit import gram_matrix
 from polylevel.polynomials.space import Space
-from polylevel.sampling.measures import sample
+from polylevel.sampling.measures import MEASURES, sample
 
 _GROWTH = 2**0.5
 _MAX_ENTRIES = 50_000_000
@@ -23,8 +23,7 @@ class StabilityCurve:
 
     def needed(self, probability: float = 0.5) -> float:
         """The M at which the share first reaches `probability`, by interpolation; NaN if it never does."""
-        if not 0 < probability <= 1:
-            raise ValueError(f"probability lies above 0 and at most at 1, not {probability!r}.")
+        _check_share("probability", probability)
         for end in np.flatnonzero(self.probability >= probability)[:1]:
             last = slice(max(end - 1, 0), end + 1)
             return float(np.exp(np.interp(probability, self.probability[last], np.log(self.samples[last]))))
@@ -45,6 +44,8 @@ def stability_curve(
 
     It ends once the share `until` of the trials is stable, or at `max_samples`, or when `should_stop` says so.
     """
+    one_of("measure", measure, MEASURES)
+    _check_share("until", until)
     K, generator = len(space), np.random.default_rng(rng)
     if whole_number("trials", trials, 1) * K**2 > _MAX_ENTRIES:
         raise ValueError(f"{trials} Gram matrices of {K:,} terms pass the limit of 400 MB. Lower either.")
@@ -65,6 +66,11 @@ def stability_curve(
         shares.append(float(np.mean([_is_stable(total / M - identity, identity) for total in sums])))
         M = int(np.ceil(M * _GROWTH))
     return StabilityCurve(np.array(sizes), np.array(shares))
+
+
+def _check_share(name: str, share: float) -> None:
+    if not 0 < share <= 1:
+        raise ValueError(f"{name} must be above 0 and at most 1, not {share!r}. Write 95% as 0.95.")
 
 
 def _is_stable(deviation: Array, identity: Array) -> bool:

@@ -9,6 +9,9 @@ from polylevel._types import Array
 
 #: Values agree only to about this much of their size, so no error is ever reported below it.
 ROUND_OFF = 1e-14
+#: With n points, a feature of probability 3/n is seen in 95 runs of 100. A bound decides nothing with fewer than these
+#: on the coarsest level, or on any fidelity of a list, whose target may have features that no coarser one has.
+BASE_POINTS, TARGET_POINTS = 64, 24
 _CONFIDENCE = 0.95
 # These are empirical: benchmarks/error_bounds.py checks them.
 #: A sample that has missed the largest residuals understates their scatter too.

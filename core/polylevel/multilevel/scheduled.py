@@ -15,6 +15,7 @@ from polylevel.models.runner import Runner
 from polylevel.models.store import StoredBatch
 from polylevel.multilevel.assessment import Assessment, observed_rates
 from polylevel.multilevel.bias import exhausted_levels
+from polylevel.multilevel.bounds import BASE_POINTS
 from polylevel.multilevel.result import Result
 from polylevel.multilevel.schedules import POINTS_PER_TERM, Step
 from polylevel.multilevel.term import Term, bias_beyond
@@ -64,7 +65,8 @@ def scheduled_steps(
         progress.append((steps[0].degree, steps[0].terms, float(base.error.max())))
         seen = observed_rates(runner, norms.max(axis=1), progress)
         # Declared rates alone prove nothing: two differences must show a rate of their own.
-        trusted = (len(norms) >= 2 or L == model.max_level) and stage >= stored_stage
+        is_checked = model.max_level == L and base.mixture.size >= BASE_POINTS
+        trusted = (len(norms) >= 2 or is_checked) and stage >= stored_stage
         yield assessment.result(runner, method, trusted, observed_rates=seen)
 
         if obstacle := assessment.tail_obstacle():

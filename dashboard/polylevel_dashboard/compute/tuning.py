@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, TypeAlias
 
 import polylevel as pl
 from polylevel_dashboard.compute.experiment import compile_kernels, one_output, reference_of, true_error
-from polylevel_dashboard.settings import Problem, Settings, Setup
+from polylevel_dashboard.settings import Problem, Settings
 
 #: (level, degree, oversampling), as they were typed.
 Rows: TypeAlias = tuple[tuple[Any, Any, Any], ...]
@@ -16,18 +16,18 @@ RATE_NAMES = tuple(rate.name for rate in fields(pl.Rates))
 _RUN_OPTIONS = ("executor", "store", "store_check", "max_work")
 #: The theorem's plan ends on the first level whose bias leaves this much of the tolerance.
 _BIAS_SHARE = 0.8
+_MOST_M0 = 40
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """A table's rows, with their prediction or the reason why they cannot run."""
+    """A table's rows, with their prediction unless they cannot run."""
 
     rows: Rows
     plan: pl.Plan | None = None
     prediction: pl.Prediction | None = None
-    refusal: str | None = None
-    #: Why the theorem's plan stands in for the optimum.
-    no_optimum: str | None = None
+    #: What is amiss, and why.
+    warnings: tuple[tuple[str, str], ...] = ()
 
 
 class Table(NamedTuple):
@@ -62,29 +62,33 @@ def run_options(problem: Problem) -> dict[str, Any]:
     return {name: value for name, value in problem.options.items() if name in _RUN_OPTIONS}
 
 
-def run_pilot(setup: Setup, seed: int, budget: float, should_stop: Callable[[], bool]) -> Iterator[pl.Pilot]:
+def run_pilot(settings: Settings, should_stop: Callable[[], bool]) -> Iterator[pl.Pilot]:
     compile_kernels()
-    options: dict[str, Any] = run_options(setup.problem) | {"max_time": budget, "should_stop": should_stop}
-    yield pl.pilot(setup.model(), terms=pilot_terms(setup.problem), rng=seed, **options)
+    options: dict[str, Any] = run_options(settings.problem) | {"max_time": settings.budget, "should_stop": should_stop}
+    yield pl.pilot(settings.setup.model(), terms=pilot_terms(settings.problem), rng=settings.seed, **options)
 
 
 def forecast(
     pilot: pl.Pilot, table: Table, rates: tuple[float, ...], tol: float, seed: int, should_stop: Callable[[], bool]
 ) -> Iterator[Forecast]:
-    found = Forecast(table.rows or ((0, 2, 4),))
+    given, rows, warnings = pilot.rates, table.rows or ((0, 2, 4),), {}
     try:
-        given = pl.Rates(**dict(zip(RATE_NAMES, rates or astuple(pilot.rates), strict=True)))
-        if table.fill in ("theorem", "optimum"):
-            found = Forecast(rows_of(_theorem_plan(pilot, given, table.L, tol)))
-        if table.fill == "optimum":
-            try:
-                found = Forecast(rows_of(pilot.cheapest(tol, given, measure=table.measure, rng=seed)))
-            except ValueError as refusal:
-                found = replace(found, no_optimum=str(refusal))
-        found = replace(found, plan=(plan := plan_of(found.rows, table.measure)))
-        yield replace(found, prediction=pilot.predict(plan, given, rng=seed))
+        given = pl.Rates(**dict(zip(RATE_NAMES, rates, strict=True))) if rates else given
     except ValueError as refusal:
-        yield replace(found, refusal=str(refusal))
+        warnings["The pilot's rates stand in for these."] = str(refusal)
+    plan = prediction = None
+    if table.fill == "optimum":
+        try:
+            plan = pilot.cheapest(tol, given, measure=table.measure, rng=seed)
+        except ValueError as refusal:
+            warnings["There is no optimum, so this is the theorem's plan."] = str(refusal)
+    if table.fill in ("theorem", "optimum"):
+        rows = rows_of(plan or _theorem_plan(pilot, given, table.L, tol, seed))
+    try:
+        prediction = pilot.predict(plan := plan_of(rows, table.measure), given, rng=seed)
+    except ValueError as refusal:
+        warnings["This cannot run."] = str(refusal)
+    yield Forecast(rows, plan, prediction, tuple(warnings.items()))
 
 
 def measure(settings: Settings, plan: pl.Plan, should_stop: Callable[[], bool]) -> Iterator[Measurement]:
@@ -116,20 +120,28 @@ def ending_at(rows: Rows, L: int) -> Rows:
     return tuple(kept)
 
 
-def _theorem_plan(pilot: pl.Pilot, rates: pl.Rates, L: int | None, tol: float) -> pl.Plan:
-    """Without an L, that for the tolerance, or else the highest whose plan is within the limits on size."""
-    model = pilot.model
+def _theorem_plan(pilot: pl.Pilot, rates: pl.Rates, L: int | None, tol: float, seed: int) -> pl.Plan:
+    """The theorem leaves L and its constant m0 open. They rise until they suit the tolerance, or reach a size limit."""
+    model, m0 = pilot.model, 2
 
-    def plan(L: int) -> pl.Plan:
-        return pl.Plan.from_schedule(pl.schedule(rates, L, len(model.inputs)))
+    def plan(L: int, m0: int) -> pl.Plan:
+        return pl.Plan.from_schedule(pl.schedule(rates, L, len(model.inputs), m0=m0))
 
-    if L is not None:
-        return plan(L)
-    L = 0
-    while L < model.max_level and (not model.is_hierarchy or pilot.bias(L, rates) > _BIAS_SHARE * tol):
+    def can_run(L: int, m0: int) -> bool:
         try:
-            plan(L + 1).check(model)
+            plan(L, m0).check(model)
         except ValueError:
-            break
-        L += 1
-    return plan(L)
+            return False
+        return True
+
+    def has_low_degrees(L: int, m0: int) -> bool:
+        prediction = pilot.predict(plan(L, m0), rates, rng=seed)
+        return prediction.error > max(tol, 1.5 * prediction.bias)
+
+    if L is None:
+        L = 0
+        while can_run(L + 1, m0) and (not model.is_hierarchy or pilot.bias(L, rates) > _BIAS_SHARE * tol):
+            L += 1
+    while can_run(L, higher := math.ceil(1.25 * m0)) and has_low_degrees(L, m0) and m0 < _MOST_M0:
+        m0 = higher
+    return plan(L, m0)

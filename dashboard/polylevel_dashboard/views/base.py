@@ -13,7 +13,10 @@ from polylevel_dashboard.store import Store
 from polylevel_dashboard.tasks import Tasks
 
 # The delay keeps a quick change from flickering.
-_STATES = ":host(.waiting) { opacity: 0.25; transition: opacity 0.2s 0.4s; } :host(.void) { visibility: hidden; }"
+_STATES = """
+:host(.waiting) { opacity: 0.25; transition: opacity 0.2s 0.4s; }
+:host(.void) { opacity: 0; pointer-events: none; }
+"""
 
 
 class _Pending(Exception):

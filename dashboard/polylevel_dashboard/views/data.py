@@ -13,6 +13,7 @@ from polylevel_dashboard import style
 from polylevel_dashboard.compute import uploads
 from polylevel_dashboard.jobs import WORKERS
 from polylevel_dashboard.views.base import View
+from polylevel_dashboard.widgets.insist import insist
 from polylevel_dashboard.widgets.number import NumberField
 
 _FIT = (
@@ -98,11 +99,13 @@ class DataView(View):
         await self._load(self._upload.value or b"")
 
     async def _load(self, contents: bytes) -> None:
-        self._table, self._columns.objects, self._fit_button.disabled = None, [], True
+        self._table, self._columns.objects = None, []
+        insist(self._fit_button, disabled=True)
         if table := await self._in_worker("Reading…", uploads.read_upload, contents):
             self._table = table
             self._rows = [_ColumnRow(table, *entry, self._outdate) for entry in uploads.first_roles(table).items()]
-            self._columns.objects, self._fit_button.disabled = [row.layout for row in self._rows], False
+            self._columns.objects = [row.layout for row in self._rows]
+            insist(self._fit_button, disabled=False)
             self._say(f"{len(table):,} rows. Choose each column's role, then press Fit.")
 
     async def _fit(self, *_: object) -> None:

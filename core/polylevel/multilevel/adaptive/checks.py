@@ -1,7 +1,4 @@
-"""How many runs a bound needs behind it before it may decide convergence.
-
-With n points, a feature of probability 3/n is seen in 95 runs of 100.
-"""
+"""How many runs a bound needs behind it before it may decide convergence."""
 
 import math
 
@@ -11,13 +8,11 @@ from polylevel.multilevel.adaptive.ladder import Ladder
 from polylevel.multilevel.adaptive.limit import Limit
 from polylevel.multilevel.adaptive.rung import Rung
 from polylevel.multilevel.bias import lacks_differences
-from polylevel.multilevel.bounds import scatter
+from polylevel.multilevel.bounds import BASE_POINTS, TARGET_POINTS, scatter
 
-#: On the coarsest level. Values that a polynomial fits exactly, or that are all equal, need more: they are what a
-#: model gives as long as no run has passed a threshold, such as a yield stress.
-BASE_POINTS, EXACT_POINTS, CONSTANT_POINTS = 64, 120, 300
-#: On every fidelity of a list, since the target may have features that no coarser one has.
-TARGET_POINTS = 24
+#: Values that a polynomial fits exactly, or that are all equal, need more than `BASE_POINTS`: they are what a model
+#: gives as long as no run has passed a threshold, such as a yield stress.
+EXACT_POINTS, CONSTANT_POINTS = 120, 300
 #: On a hierarchy's finest level, where its difference does not look like the one before.
 IRREGULAR_POINTS = 12
 _JUDGES_PER_SCATTER = 15

@@ -10,7 +10,9 @@ from polylevel.multilevel.bounds import ROUND_OFF, root_mean_square
 
 #: From a power of the degree, at 0, through geometric decay, at 1, to that of entire functions.
 _BENDS = np.linspace(0, 1.3, 14)
-_LEAST_RATE = 0.1
+_RATES = (0.1, 40.0)
+#: An error this small beside the norm is round-off.
+_EXACT = 100 * ROUND_OFF
 
 
 def best_errors(fit: Fit, output: int) -> Array:
@@ -35,7 +37,8 @@ class Decay:
 
     @classmethod
     def of(cls, errors: Array) -> "Decay":
-        by_degree = errors[1:]
+        # Round-off is no part of the trend.
+        by_degree = errors[1 : max(int(np.sum(errors > _EXACT * errors[0])) + 1, 3)]
         # A symmetric function gains nothing from every other degree, so degrees are compared two apart.
         degrees = np.arange(len(by_degree))[:: -2 if len(by_degree) > 2 else -1]
         degrees = degrees[: max(3, len(degrees) * 2 // 3)]
@@ -44,12 +47,16 @@ class Decay:
         for bend in _BENDS if len(degrees) > 2 else [0.5]:
             shape = -_box_cox(x, bend)
             rate = shape @ fall / (shape @ shape)
-            fits.append((np.sum((fall - rate * shape) ** 2), max(rate, _LEAST_RATE), bend))
+            fits.append((np.sum((fall - rate * shape) ** 2), np.clip(rate, *_RATES), bend))
         return cls(errors, *map(float, min(fits)[1:]))
 
     @property
     def degree(self) -> int:
         return len(self.errors) - 2
+
+    @property
+    def is_exact(self) -> bool:
+        return bool(self.errors[-1] <= _EXACT * self.errors[0])
 
     def extended(self, degree: int, rate: float) -> Array:
         """The errors up to `degree`, falling at `rate` where the measurements end."""

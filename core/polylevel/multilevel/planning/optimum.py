@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from polylevel.models.model import Model
 from polylevel.multilevel.planning.outlook import Outlook
 from polylevel.multilevel.planning.plan import checks_for
 
@@ -13,13 +14,18 @@ OVERSAMPLING = 3
 _ALIASING = 0.7
 
 
-def frontier(outlook: Outlook, costs: Sequence[float], N: int, degree: int) -> list[tuple[tuple[int, int], ...]]:
+def frontier(outlook: Outlook, costs: Sequence[float], model: Model, degree: int) -> list[tuple[tuple[int, int], ...]]:
     """Plans as rows of (level, degree), cheapest first, each the best for some price on the squared error.
 
     For one price, a row's worth depends only on its level and the one before, so the best plan is a shortest path.
     """
-    terms = [math.comb(m + N, N) for m in range(degree + 1)]
-    runs = np.array([OVERSAMPLING * count + checks_for(count) for count in terms], dtype=float)
+    terms = [math.comb(m + len(model.inputs), m) for m in range(degree + 1)]
+    first, later = np.array([[OVERSAMPLING * K + checks_for(K, top, model) for K in terms] for top in (True, False)])
+
+    def works(coarse: int, fine: int) -> np.ndarray:
+        """A row's work at each degree."""
+        return first * costs[fine] if coarse < 0 else later * (costs[fine] + costs[coarse])
+
     size = outlook.bias(-1)
     prices = costs[0] / size**2 * np.logspace(0, 36, 36 * 12)[:, None]
     # For each level: the best total of the plans that end there, and their last row's degree and predecessor.
@@ -28,7 +34,7 @@ def frontier(outlook: Outlook, costs: Sequence[float], N: int, degree: int) -> l
         options = []
         for coarse in range(-1, fine):
             squares = (1 + _ALIASING) * outlook.best_errors(coarse, fine)[: degree + 1] ** 2
-            worth = runs * (costs[fine] + (costs[coarse] if coarse >= 0 else 0)) + prices * squares
+            worth = works(coarse, fine) + prices * squares
             options.append((totals[coarse] + worth.min(axis=1), worth.argmin(axis=1)))
         sums, degrees = map(np.array, zip(*options, strict=True))
         best = sums.argmin(axis=0)
@@ -46,7 +52,7 @@ def frontier(outlook: Outlook, costs: Sequence[float], N: int, degree: int) -> l
             plans.append(tuple(rows))
 
     def work(rows: tuple[tuple[int, int], ...]) -> float:
-        below = [0.0, *(costs[level] for level, _ in rows)]
-        return sum(runs[m] * (costs[level] + extra) for (level, m), extra in zip(rows, below, strict=False))
+        below = [-1, *(level for level, _ in rows)]
+        return sum(works(coarse, level)[m] for (level, m), coarse in zip(rows, below, strict=False))
 
     return sorted(dict.fromkeys(plans), key=work)

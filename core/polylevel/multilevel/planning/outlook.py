@@ -29,9 +29,15 @@ class Outlook:
         """Levels 0 to L. `decay` is that of g_0, and `differences` are the best errors of the other measured levels."""
         reach = max(degree, decay.degree)
         errors = [decay.extended(reach, rates.alpha)]
-        for known in differences:
-            # Past its own measurements, a level falls as the one below it does.
-            errors.append(np.concatenate([known[:-1], errors[-1][len(known) - 1 :] * _ratio(known, errors[-1])]))
+        below = decay
+        for own in map(Decay.of, differences):
+            if below.is_exact:
+                errors.append(own.extended(reach, own.rate))
+                below = own
+            else:
+                # Past its own measurements, a level falls as the better known one below it does.
+                further = errors[-1][own.degree + 1 :]
+                errors.append(np.concatenate([own.errors[:-1], further * (own.errors[-1] / further[0])]))
         while len(errors) <= L:
             # The norm falls at the weak rate, and what polynomials leave of it at the strong one.
             errors.append(np.minimum(errors[-1] * 2**-rates.beta_s, errors[-1][0] * 2**-rates.beta_w))
@@ -63,7 +69,3 @@ class Outlook:
         """The error of a plan whose fits were the best polynomials."""
         kept = np.array([*degrees, -1])[np.searchsorted(levels, np.arange(len(self.shells)))]
         return float(np.sqrt(self.squares(np.arange(self.shells.shape[1]) > kept[:, None]).sum()))
-
-
-def _ratio(known: Array, below: Array) -> float:
-    return float(known[-1] / below[len(known) - 1])

@@ -62,7 +62,8 @@ def pilot(
             whole_number("output", output, 0, term.fit.coefficients.shape[1] - 1)
             fitted.append(term)
     except Halt as halt:
-        raise ValueError(f"The pilot ended on level {len(fitted)}. {halt} A smaller terms= shortens it.") from halt
+        cause = str(halt).replace("loosen the tolerance", "lower terms=")
+        raise ValueError(f"The pilot ended on level {len(fitted)}. {cause}") from halt
     finally:
         runner.close()
 
@@ -71,7 +72,9 @@ def pilot(
     coefficients = [term.fit.coefficients[:, output] for term in fitted]
     rates = _rates(decay, errors, costs, N)
     means = np.array([part[0] for part in coefficients])
-    return Pilot(model, output, rates, costs, runner.work, decay, errors[1:], _cosines(coefficients), np.sign(means))
+    is_steady = len(errors) < 4 or bool(np.ptp(np.diff(np.log2([level[0] for level in errors[-3:]]))) <= _NOISE)
+    seen = decay, errors[1:], _cosines(coefficients), np.sign(means), is_steady
+    return Pilot(model, output, rates, costs, runner.work, *seen)
 
 
 def _is_worth_running(term: Term, fitted: Sequence[Term], output: int) -> bool:

@@ -9,12 +9,13 @@ import numpy as np
 
 from polylevel._types import one_of, positive_number, whole_number
 from polylevel.models.model import Model
+from polylevel.multilevel.bounds import BASE_POINTS, TARGET_POINTS
 from polylevel.multilevel.result import Level, Result
 from polylevel.multilevel.schedules import POINTS_PER_TERM, Step
 from polylevel.sampling.arcsine import require_bounded
 from polylevel.sampling.measures import MEASURES
 
-_CHECKS = (8, 200)
+_LEAST_CHECKS, _MOST_CHECKS = 8, 200
 
 
 @dataclass(frozen=True, init=False)
@@ -83,6 +84,11 @@ class Plan:
             for level, degree, terms, factor in zip(self.levels, self.degrees, sizes, self.oversampling, strict=True)
         )
 
+    def checks(self, model: Model) -> tuple[int, ...]:
+        """The new points on which each row's fit is judged."""
+        steps = self.steps(len(model.inputs))
+        return tuple(checks_for(step.terms, step is steps[0], model) for step in steps)
+
     def check(self, model: Model) -> None:
         """Raise a ValueError with the cause and the remedy, if this plan cannot be run on `model`."""
         if self.levels[-1] > model.max_level:
@@ -92,7 +98,8 @@ class Plan:
                 raise ValueError(f"Level {fine} follows level {coarse}. Make each row's level finer than the last.")
         for step in self.steps(len(model.inputs)):
             if excess := step.excess(model.inputs):
-                raise ValueError(f"Level {step.level} would need {excess}. Lower its degree or oversampling.")
+                remedy = "its oversampling" if "points" in excess else "its degree"
+                raise ValueError(f"Level {step.level} would need {excess}. Lower {remedy}.")
             if step.samples <= step.terms:
                 raise ValueError(
                     f"Level {step.level} has {step.samples:,} points for {step.terms:,} terms, and least squares "
@@ -102,9 +109,16 @@ class Plan:
             require_bounded(model.inputs)
 
 
-def checks_for(terms: int) -> int:
-    """The new points on which a row's fit is judged."""
-    return min(max(terms // 2, _CHECKS[0]), _CHECKS[1])
+def checks_for(terms: int, is_first: bool, model: Model) -> int:
+    least = BASE_POINTS if is_first else _LEAST_CHECKS if model.is_hierarchy else TARGET_POINTS
+    return min(max(terms // 2, least), _MOST_CHECKS)
+
+
+def checked_plan(plan: object, model: Model) -> Plan:
+    if not isinstance(plan, Plan):
+        raise TypeError(f"plan must be a polylevel Plan, not {type(plan).__name__}. Write Plan(levels, degrees).")
+    plan.check(model)
+    return plan
 
 
 def row_stream(seed: int, level: int) -> np.random.Generator:

@@ -14,7 +14,7 @@ from polylevel.multilevel.planning.aliasing import aliasing, rehearsed_degree
 from polylevel.multilevel.planning.decay import Decay
 from polylevel.multilevel.planning.optimum import OVERSAMPLING, frontier
 from polylevel.multilevel.planning.outlook import Outlook
-from polylevel.multilevel.planning.plan import Plan, checks_for
+from polylevel.multilevel.planning.plan import Plan, checked_plan
 from polylevel.multilevel.schedules import Step
 
 #: The bias of a hierarchy is summed over this many levels past its finest.
@@ -62,6 +62,8 @@ class Pilot:
     _differences: Sequence[Array] = field(repr=False)
     _cosines: Array = field(repr=False)
     _signs: Array = field(repr=False)
+    #: Whether the last differences shrank by like factors.
+    _is_steady: bool = field(repr=False)
 
     @property
     def degree(self) -> int:
@@ -80,8 +82,7 @@ class Pilot:
 
     def predict(self, plan: Plan, rates: RatesLike | None = None, *, rng: Seed = 0) -> Prediction:
         """The error and work of `run_plan` with the same `rng`. An impossible plan raises a ValueError."""
-        plan.check(self.model)
-        given = as_rates(rates or self.rates)
+        plan, given = checked_plan(plan, self.model), as_rates(rates or self.rates)
         return self._predict(plan, given, self._outlook(given, max(plan.degrees)), seed_from(rng))
 
     def cheapest(self, tol: float, rates: RatesLike | None = None, *, measure: str = "optimal", rng: Seed = 0) -> Plan:
@@ -100,7 +101,7 @@ class Pilot:
                 "Loosen the tolerance."
             )
         costs = [self._cost(level, given) for level in range(finest + 1)]
-        for rows in frontier(outlook, costs, N, degree):
+        for rows in frontier(outlook, costs, self.model, degree):
             levels, degrees = zip(*rows, strict=True)
             if outlook.truncation(levels, degrees) <= tol:
                 plan = Plan(levels, degrees, OVERSAMPLING, measure)
@@ -130,7 +131,7 @@ class Pilot:
                 f"The points on level {steps[row].level} would not determine its terms. Raise its oversampling, or "
                 "use the optimal measure."
             )
-        runs = tuple(step.samples + checks_for(step.terms) for step in steps)
+        runs = tuple(step.samples + checks for step, checks in zip(steps, plan.checks(self.model), strict=True))
         costs = [sum(self._cost(level, rates) for level in pair) for pair in plan.pairs]
         return Prediction(
             error=math.hypot(outlook.truncation(plan.levels, plan.degrees), *(best * np.sqrt(added))),
@@ -162,6 +163,8 @@ class Pilot:
             cautions.append("Points from the inputs' own law may be less stable at this size than is allowed for.")
         if self.model.is_hierarchy and self.rates.beta_w < 0.5:
             cautions.append("The pilot's levels hardly converge, so the bias is a guess.")
+        elif self.model.is_hierarchy and not self._is_steady and plan.levels[-1] >= len(self.costs) - 2:
+            cautions.append("The pilot's levels converge unevenly, so the bias is rough.")
         return tuple(cautions)
 
     def _cost(self, level: int, rates: Rates) -> float:

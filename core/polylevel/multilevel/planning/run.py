@@ -14,7 +14,7 @@ from polylevel.models.model import Model
 from polylevel.models.runner import Runner, RunOptions
 from polylevel.multilevel.assessment import Assessment, empty_result
 from polylevel.multilevel.driver import run_to_end, until_done
-from polylevel.multilevel.planning.plan import Plan, checks_for, row_stream
+from polylevel.multilevel.planning.plan import Plan, checked_plan, row_stream
 from polylevel.multilevel.result import Result, show_numbers
 from polylevel.multilevel.term import Term, bias_beyond
 from polylevel.multilevel.tolerance import Tolerance
@@ -30,17 +30,14 @@ def run_plan(
     rng: Seed = None,
     **run_options: Unpack[RunOptions],
 ) -> Result:
-    """Fit exactly what `plan` says, then bound each fit's error on 8 to 200 new points.
+    """Fit exactly what `plan` says, then bound each fit's error on up to 200 new points.
 
     The tolerance changes nothing but `converged`. For a hierarchy, the bias is bounded from the plan's last evenly
     spaced levels; with fewer than three of them the run does not count as converged. `run_options` are those of
     `approximate_steps`.
     """
     runner, tolerance = Runner(model, **run_options), Tolerance(tol, rtol)
-    if not isinstance(plan, Plan):
-        raise TypeError(f"plan must be a polylevel Plan, not {type(plan).__name__}. Write Plan(levels, degrees).")
-    plan.check(model)
-    steps = _run(runner, plan, tolerance, np.random.default_rng(rng))
+    steps = _run(runner, checked_plan(plan, model), tolerance, np.random.default_rng(rng))
     return run_to_end(until_done(steps, runner, partial(empty_result, runner, "planned", tolerance)), progress=False)
 
 
@@ -49,11 +46,10 @@ def _run(runner: Runner, plan: Plan, tolerance: Tolerance, rng: np.random.Genera
     seed, stored = runner.resume(f"planned, {plan.measure}", rng)
     steps = plan.steps(len(model.inputs))
     terms = [Term(runner, pair, plan.measure, row_stream(seed, pair[-1])) for pair in plan.pairs]
+    rows = list(zip(terms, steps, plan.checks(model), strict=True))
     if not stored:
-        runner.require(
-            sum((step.samples + checks_for(step.terms)) * term.cost for term, step in zip(terms, steps, strict=True))
-        )
-    for term, step in zip(terms, steps, strict=True):
+        runner.require(sum((step.samples + checks) * term.cost for term, step, checks in rows))
+    for term, step, checks in rows:
         space = term.space(step.degree)
         try:
             term.fit_to(space, step.samples)
@@ -63,7 +59,7 @@ def _run(runner: Runner, plan: Plan, tolerance: Tolerance, rng: np.random.Genera
                 "Raise its oversampling, or use the optimal measure."
             ) from error
         # A fit to other points is worst where those are scarce, and only the optimal measure goes there.
-        term.judge(Mixture.empty(model.inputs, "optimal").top_up(space.indices, checks_for(step.terms)))
+        term.judge(Mixture.empty(model.inputs, "optimal").top_up(space.indices, checks))
 
     strides = np.diff(plan.levels)
     even = terms[int(np.flatnonzero(strides != strides[-1:]).max(initial=-1)) + 2 :]
@@ -79,6 +75,11 @@ def _shortfall(result: Result, model: Model, trusted: bool) -> str:
         return f"Not converged. The plan ends on level {result.L}, and the target is level {model.max_level}. Add that."
     if not trusted:
         return "Not converged. Only three evenly spaced levels at the plan's end can show the bias. Add levels."
+    if np.isinf(result.discretisation_error).any():
+        return (
+            "Not converged. The differences between these levels do not show convergence. Add finer levels, or check "
+            "that the solver's error falls as the level rises."
+        )
     mesh = np.max(result.discretisation_error / result.tolerance) > np.max(result.polynomial_error / result.tolerance)
     remedy = "Add a finer level" if mesh else "Raise the degree or the oversampling of the level with the largest error"
     return f"Not converged. The plan's error bound, {show_numbers(result.error, 2)}, misses the tolerance. {remedy}."

@@ -16,6 +16,7 @@ from polylevel_dashboard.views.surrogate.fields import Fields
 from polylevel_dashboard.views.surrogate.picture import Picture
 from polylevel_dashboard.views.surrogate.slices import Slices
 from polylevel_dashboard.views.surrogate.statistics import Statistics
+from polylevel_dashboard.widgets.insist import insist
 
 _PICTURES: dict[str, type[Picture]] = {
     "slices": Slices,
@@ -59,7 +60,8 @@ class SurrogateView(ExperimentView):
         self._is_drawing = True
         for side, (slider, column) in enumerate(zip(self._sliders, (place.across, place.up), strict=True)):
             is_shown = picture.has_point and side < len(inputs)
-            slider.param.update(label=f"{inputs.names[column]} = {y[column]:.3g}", value=percentiles[column])
+            slider.value = percentiles[column]
+            insist(slider, label=f"{inputs.names[column]} = {y[column]:.3g}")
             slider.visible = is_shown and not (picture.is_slice and side == 0)
             self._pair.widgets[side].visible = is_shown and len(inputs) > 1
         self._is_drawing = False

@@ -80,17 +80,14 @@ def pin_cells(pins: Sequence[Entry]) -> list[list[Cell]]:
     return rows
 
 
+def warnings(forecast: Forecast) -> str:
+    return "".join(style.warning(f"<b>{what}</b> {escape(why)}") for what, why in forecast.warnings)
+
+
 def notes(forecast: Forecast, pilot: pl.Pilot, run: str | None) -> str:
     """`run` is what there is to say about the table's run."""
-    problems = {"There is no optimum, so this is the theorem's plan.": forecast.no_optimum}
-    problems["This cannot run."] = forecast.refusal
-    warnings = "".join(style.warning(f"<b>{what}</b> {escape(why)}") for what, why in problems.items() if why)
     said = " ".join([*([run] if run else []), *(forecast.prediction.cautions if forecast.prediction else ())])
-    return (
-        warnings
-        + (f"<p>{escape(said)}</p>" if said else "")
-        + style.footnote(
-            f"The pilot cost {style.scientific(pilot.work)}, and reached degree {pilot.degree} and level "
-            f"{len(pilot.costs) - 1}. The rates carry it further, and set the theorem's plan. Runs include the checks."
-        )
+    return (f"<p>{escape(said)}</p>" if said else "") + style.footnote(
+        f"The pilot cost {style.scientific(pilot.work)}, and reached degree {pilot.degree} and level "
+        f"{len(pilot.costs) - 1}. The rates carry it further, and set the theorem's plan. Runs include the checks."
     )

@@ -17,10 +17,12 @@ from polylevel_dashboard.compute.tuning import MAX_PINS, RATE_NAMES, Forecast, M
 from polylevel_dashboard.jobs import Outcome
 from polylevel_dashboard.spreadsheet import Columns
 from polylevel_dashboard.store import FILLS
+from polylevel_dashboard.tasks import STOPPED
 from polylevel_dashboard.views.base import View
 from polylevel_dashboard.views.tune import tables
 from polylevel_dashboard.views.tune.figures import Comparison, Entry, Staircase
 from polylevel_dashboard.widgets.grid import Grid
+from polylevel_dashboard.widgets.insist import insist
 from polylevel_dashboard.widgets.number import NumberField
 
 _HINTS = {
@@ -58,10 +60,16 @@ class TuneView(View):
         self._entry, self._rates, self._is_asked_to_run = Entry("", Forecast(()), None), (), False
         self._plan_grid = Grid(self._edit_plan, css_classes=["plan"])
         self._rate_grid, self._pin_grid = Grid(self._edit_rate), Grid(self._use_pin, css_classes=["pins"])
-        self._notes = style.html(css_classes=["plan-notes"])
+        self._notes, self._warnings = style.html(), style.html(css_classes=["plan-warnings"], margin=(0, 10))
         self._staircase, self._comparison = Staircase(), Comparison()
         left = pn.Column(
-            self._plan_grid, self._rate_grid, self._notes, width=470, sizing_mode="stretch_height", scroll="y-auto"
+            self._warnings,
+            self._plan_grid,
+            self._rate_grid,
+            self._notes,
+            width=470,
+            sizing_mode="stretch_height",
+            scroll="y-auto",
         )
         panes = [plots.plot_pane(part.plot, min_height=250) for part in (self._staircase, self._comparison)]
         right = pn.Column(pn.Row(*panes, sizing_mode="stretch_both"), self._pin_grid, sizing_mode="stretch_both")
@@ -70,9 +78,12 @@ class TuneView(View):
     def draw(self) -> None:
         store, settings = self.store, self.store.settings
         self.hint = _HINTS[store.fill]
+        # A press of Run counts only for the table that was showing.
+        is_asked_to_run, self._is_asked_to_run = self._is_asked_to_run, False
         for fill, widget in self._fills.items():
-            widget.variant = "contained" if fill == store.fill else "outlined"
-        pilot, _ = self.require(tuning.run_pilot, store.setup, store.seed, store.budget, costly=settings.problem.is_own)
+            insist(widget, variant="contained" if fill == store.fill else "outlined")
+        is_own = settings.problem.is_own
+        pilot, _ = self.require(tuning.run_pilot, settings.at_any_tolerance, costly=is_own, once=is_own)
         goal = settings.tolerance * (pilot.std if settings.problem.relative else 1)
         rows = self._adaptive_rows() if store.fill == "adaptive" else store.rows
 
@@ -84,20 +95,26 @@ class TuneView(View):
             known = forecast(Table("edited", pinned, None, measure))
             pins.append(Entry(name, known, self._measurement(known, afresh=False).value))
         own = forecast(Table(store.fill, rows, store.L, store.measure))
-        run = self._measurement(own, self._is_asked_to_run) if store.measured else Outcome(finished=True)
-        self._entry, self._is_asked_to_run = Entry("", own, run.value), False
+        run = self._measurement(own, is_asked_to_run) if store.measured else Outcome(finished=True)
+        self._entry = Entry("", own, run.value)
         self._rates = store.rates or astuple(pilot.rates)
 
         measured = [tables.measured_cells(run.value)] if run.value else []
         self._plan_grid.rows = tables.plan_cells(own, pilot.model) + measured
         self._rate_grid.rows = tables.rate_cells(self._rates, bool(store.rates))
         self._pin_grid.rows = tables.pin_cells(pins)
-        self._notes.object = tables.notes(own, pilot, _about(run))
+        self._warnings.object, self._notes.object = tables.warnings(own), tables.notes(own, pilot, _about(run))
         self._staircase.draw(own.plan)
         self._comparison.draw([*pins, self._entry], goal, settings.problem.cost_unit)
         self._L.value = self._last_level()
-        self._run.disabled = own.prediction is None or not run.finished
-        self._pin.disabled = run.value is None or (own.rows, store.measure) in store.pins
+        self._can_run = own.prediction is not None and run.finished
+        self._can_pin = run.value is not None and (own.rows, store.measure) not in store.pins
+
+    def refresh(self) -> None:
+        self._can_run = self._can_pin = False
+        super().refresh()
+        insist(self._run, disabled=not self._can_run)
+        insist(self._pin, disabled=not self._can_pin)
 
     def tables(self) -> dict[str, Columns]:
         forecast, found = self._entry.forecast, {"Predicted and measured": self._comparison.table()}
@@ -144,7 +161,7 @@ class TuneView(View):
     def _measurement(self, forecast: Forecast, afresh: bool) -> Outcome[Measurement]:
         if forecast.prediction is None:
             return Outcome(finished=True)
-        settings = self.store.settings
+        settings = self.store.settings.at_any_tolerance
         return self.tasks.need(tuning.measure, settings, forecast.plan, costly=settings.problem.is_own, afresh=afresh)
 
     def _rows(self) -> Rows:
@@ -182,12 +199,13 @@ class TuneView(View):
         self.store.param.update(rates=tuple(rates) if column else (), measured=is_kept)
 
     def _measure(self, _: object) -> None:
-        self._is_asked_to_run, self.store.measured = True, True
-        self.on_change()
+        if self.is_current:
+            self._is_asked_to_run, self.store.measured = True, True
+            self.on_change()
 
     def _add_pin(self, _: object) -> None:
         """The oldest pin makes room."""
-        if (pin := (self._rows(), self.store.measure)) not in self.store.pins:
+        if self.is_current and (pin := (self._rows(), self.store.measure)) not in self.store.pins:
             self.store.pins = (*self.store.pins, pin)[-MAX_PINS:]
 
     def _use_pin(self, row: int, column: int, _: float) -> None:
@@ -200,7 +218,11 @@ class TuneView(View):
 
 def _about(run: Outcome[Measurement]) -> str | None:
     if run.value is None:
-        return (run.failure or "").replace("Press Start", "Press Run") if run.finished else "Running…"
+        return (
+            (run.failure or "").replace("Press Start", "Press Run").replace(STOPPED, "Stopped; Run starts it again.")
+            if run.finished
+            else "Running…"
+        )
     if math.isinf(run.value.error):
         cause = run.value.result.message.removeprefix("Not converged. ")
         return f"There is no exact answer, and the run cannot bound its own bias. {cause}"
