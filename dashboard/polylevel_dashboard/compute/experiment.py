@@ -135,5 +135,5 @@ def _extended(trace: Trace, result: pl.Result, reference: pl.Reference | None) -
 def compile_kernels() -> None:
     """Compile or load every kernel first, so that no method's seconds include that."""
     model = pl.problems.mixed_regularity(N=1)
-    pl.approximate(model, tol=0.1, method="theorem", rng=0, progress=False)
+    pl.approximate(model, tol=0.01, rng=0, progress=False)
     model([[0.0]], 5)
