@@ -8,13 +8,14 @@ import operator
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
 
 from polylevel._types import Array
 
+REGISTER_FLOATS = 8 if binding.get_host_cpu_features().get("avx512f") else 4
 _FLOAT, _INDEX = ir.DoubleType(), ir.IntType(32)
 
 

@@ -11,13 +11,14 @@ from functools import reduce
 import numpy as np
 from numba import njit
 
-from polylevel._lanes import aligned_floats, lane_sum, store, with_width
+from polylevel._lanes import REGISTER_FLOATS, aligned_floats, lane_sum, store, with_width
 from polylevel._pieces import row_blocks, spread
 from polylevel._types import Array, IntArray
 from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.tree import ONE, ZERO, build_tree
 
-_WIDTH = 32
+#: The points in a block: enough to spread each node's overhead, and few enough to stay in registers.
+_WIDTH = 8 * REGISTER_FLOATS
 _load, _splat = with_width(_WIDTH)
 _MATRIX, _COMBINE, _PROJECT = range(3)
 #: A thread's share of the terms × points, about a millisecond's worth.

@@ -7,6 +7,7 @@ judged from the differences of the g_ℓ themselves.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -56,15 +57,15 @@ class _Pair:
     def norm(self, values: Array) -> Array:
         return np.sqrt(self.weights @ values**2)
 
-    @property
+    @cached_property
     def ratio(self) -> Array:
         return self.weights @ (self.difference * self.control) / np.maximum(self.norm(self.control) ** 2, 1e-300)
 
-    @property
+    @cached_property
     def cosine(self) -> Array:
         return self.ratio * self.norm(self.control) / np.maximum(self.norm(self.difference), 1e-300)
 
-    @property
+    @cached_property
     def slowest_ratio(self) -> Array:
         """Where the ratio varies with y, the places with the largest one come to dominate the error."""
         unevenness = self.norm(self.difference - self.ratio * self.control) / np.maximum(

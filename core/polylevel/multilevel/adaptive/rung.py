@@ -1,5 +1,6 @@
 """One level of the adaptive method: its runs, its fit, and the bound on that fit's error."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -99,7 +100,7 @@ class Rung:
     def data(self) -> Data:
         z = np.concatenate([batch.z for batch in self.batches])
         values = [np.concatenate([batch.values[level] for batch in self.batches]) for level in self.levels[-3:]]
-        *lower, difference = np.diff(values, axis=0, prepend=0)
+        *lower, difference = [values[0], *(fine - coarse for coarse, fine in itertools.pairwise(values))]
         return Data(self.inputs, z, self.mixture.weights(z), difference, lower[-1] if lower else None)
 
     def refit(self) -> None:
