@@ -8,18 +8,21 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from timing import LIMIT, Row
+from timing import Row
 
 DOCS = Path(__file__).parents[2] / "docs"
 _PACKAGES = ("pyapprox", "openturns", "chaospy", "Tasmanian", "qmcpy", "scikit-fem", "pyamg")
 
 
 def _figure(value: float) -> str:
-    return f"over {1000 * LIMIT:,}" if math.isinf(value) else f"{float(f'{value:.2g}'):,.10g}"
+    return f"{float(f'{value:.2g}'):,.10g}"
 
 
 def line(row: Row) -> str:
-    peers = ", ".join(f"{name} {_figure(1000 * row.peers[name])}" for name in sorted(row.peers, key=row.peers.get))
+    peers = ", ".join(
+        f"{name} {'over ' * math.isinf(seconds)}{_figure(1000 * (row.limit if math.isinf(seconds) else seconds))}"
+        for name, seconds in sorted(row.peers.items(), key=lambda item: item[1])
+    )
     ratio = "over " * math.isinf(min(row.peers.values())) + _figure(row.ratio)
     verdict = ratio if row.ratio >= row.target else f"**{ratio}**"
     return f"| {row.operation} | {row.case} | {_figure(1000 * row.ours)} | {peers} | {verdict} | {row.target:g} |"

@@ -19,10 +19,13 @@ from pyapprox.surrogates.sparsegrids import adaptive_fitter, basis_factory, erro
 from pyapprox.util.backends.numpy import NumpyBkd
 
 import polylevel as pl
-from timing import LIMIT, Row
+from timing import Row
 
 CASES = [(N, goal) for N in (2, 3, 4, 6) for goal in (1e-3, 1e-4)]
-_SEEDS = 9
+_SEEDS, _SLOW_SEEDS = 9, 3
+#: A peer is given up after this many seconds, or once the aim is met if that is later. It then has only one setting.
+_LIMIT, _AIM = 15, 10
+_INDICATORS = ("L2SurplusIndicator", "L2GlobalSurplusIndicator", "VarianceChangeIndicator")
 Error = Callable[[Callable], float]
 
 
@@ -86,7 +89,7 @@ def _lars(model: pl.Model, goal: float, error: Error, level: int, degree: int, l
     return math.inf
 
 
-def _best_lars(model: pl.Model, goal: float, error: Error) -> float:
+def _best_lars(model: pl.Model, goal: float, error: Error, limit: float) -> float:
     """Over the two coarsest meshes and the three lowest even degrees that could reach the goal at all."""
     N, best = len(model.inputs), math.inf
     y = model.inputs.quantile(pl.cubature_points("sobol", N, 32, rng=0))
@@ -99,8 +102,9 @@ def _best_lars(model: pl.Model, goal: float, error: Error) -> float:
         return error(pl.fit(space, points, model.reference(points), weights)) < goal
 
     lowest = next(filter(is_enough, itertools.count(2, 2)))
-    for level, degree in itertools.product((coarsest, coarsest + 1), (lowest, lowest + 2, lowest + 4)):
-        best = min(best, _lars(model, goal, error, level, degree, min(best, LIMIT)))
+    settings = list(itertools.product((coarsest, coarsest + 1), (lowest, lowest + 2, lowest + 4)))
+    for level, degree in settings if limit == _LIMIT else settings[:1]:
+        best = min(best, _lars(model, goal, error, level, degree, min(best, limit)))
     return best
 
 
@@ -113,13 +117,15 @@ def rows() -> Iterator[Row]:
         # No side pays for building the meshes, or for compiling.
         for level in range(8):
             model(y[:1], level)
-        _collocation(model, 0.1, error, error_indicators.L2SurplusIndicator, LIMIT)
-        reached, sure = np.median([_ours(model, goal, error, seed) for seed in range(_SEEDS)], axis=0)
-        collocation = math.inf
-        for name in ("L2SurplusIndicator", "L2GlobalSurplusIndicator", "VarianceChangeIndicator"):
+        _collocation(model, 0.1, error, error_indicators.L2SurplusIndicator, _LIMIT)
+        runs = [_ours(model, goal, error, seed) for seed in range(_SLOW_SEEDS)]
+        runs += [_ours(model, goal, error, seed) for seed in range(_SLOW_SEEDS, _SEEDS) if runs[0][1] < 1]
+        reached, sure = np.median(runs, axis=0)
+        collocation, limit = math.inf, max(_LIMIT, math.ceil(_AIM * reached))
+        for name in _INDICATORS if limit == _LIMIT else _INDICATORS[:1]:
             indicator = getattr(error_indicators, name)
-            collocation = min(collocation, _collocation(model, goal, error, indicator, min(collocation, LIMIT)))
-        peers = {"pyapprox": collocation, "OpenTURNS": _best_lars(model, goal, error)}
+            collocation = min(collocation, _collocation(model, goal, error, indicator, min(collocation, limit)))
+        peers = {"pyapprox": collocation, "OpenTURNS": _best_lars(model, goal, error, limit)}
         case = f"N = {N}, ε = {goal:.0e}".replace("e-0", "e-")
         print(f"{case}: our own bound meets ε after {1000 * sure:.0f} ms.")
-        yield Row("True error ε", case, reached, peers, 10)
+        yield Row("True error ε", case, reached, peers, _AIM, limit)

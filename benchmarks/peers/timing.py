@@ -5,9 +5,6 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-#: A search for a surrogate is given up after this many seconds.
-LIMIT = 15
-
 
 class Row(NamedTuple):
     operation: str
@@ -18,18 +15,19 @@ class Row(NamedTuple):
     peers: dict[str, float]
     #: The ratio that is aimed at.
     target: float
+    #: The seconds after which a peer was given up.
+    limit: float = math.inf
 
     @property
     def ratio(self) -> float:
         """A lower bound, where every peer was given up."""
-        fastest = min(self.peers.values())
-        return (LIMIT if math.isinf(fastest) else fastest) / self.ours
+        return min(*self.peers.values(), self.limit) / self.ours
 
 
 def best_time(call: Callable[[], Any]) -> tuple[float, Any]:
-    """The least wall time of as many calls as fit in a second, at least three unless they are slow, and the result."""
+    """The least wall time of the calls that fit in half a second, at least three unless slow, and the result."""
     seconds: list[float] = []
-    while sum(seconds) < (1 if len(seconds) >= 3 else 10) and len(seconds) < 200:
+    while sum(seconds) < (0.5 if len(seconds) >= 3 else 2) and len(seconds) < 200:
         started = time.perf_counter()
         result = call()
         seconds.append(time.perf_counter() - started)
