@@ -90,6 +90,10 @@ OPERATIONS: dict[tuple[str, int, str], Callable[[int], Call]] = {
     ("Fit", 10, "inputs"): lambda n: _fit(_space(n, 1000)),
     ("Fit", 100, "outputs"): lambda n: _fit(_space(6, 1000), (n,)),
     ("Optimal points, four a term", 1000, "terms"): lambda n: partial(pl.sample, _space(6, n), 4 * n),
+    ("The same by inversion", 1000, "terms"): lambda n: partial(pl.sample, _space(6, n), 4 * n, sampler="inversion"),
+    ("The same by marginalisation", 200, "terms"): lambda n: partial(
+        pl.sample, _space(6, n), 4 * n, sampler="marginalisation"
+    ),
     ("4,000 points, other laws", 10, "inputs"): lambda n: partial(pl.sample, _space(n, 1000, _laws(n)), 4000),
     ("Setting up other laws", 10, "inputs"): lambda n: partial(pl.Model, np.sum, _laws(n)),
     ("Sobol indices", 1000, "terms"): lambda n: partial(_sobol, _surrogate(N=100, terms=n)),

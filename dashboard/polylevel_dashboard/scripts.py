@@ -5,7 +5,7 @@ from textwrap import dedent
 from typing import Any
 
 from polylevel_dashboard.compute.clouds import INDEX_SETS
-from polylevel_dashboard.settings import Problem, Settings, Setup
+from polylevel_dashboard.settings import Settings, Setup
 
 
 def script(*parts: str) -> str:
@@ -23,15 +23,15 @@ def keywords(values: dict[str, Any]) -> str:
     return ", ".join(f"{name}={value!r}" for name, value in values.items())
 
 
-def plain_options(problem: Problem) -> dict[str, Any]:
+def plain_options(given: dict[str, Any]) -> dict[str, Any]:
     """The options that can be written down, which an executor cannot."""
-    options = {name: os.fspath(v) if isinstance(v, os.PathLike) else v for name, v in problem.options.items()}
+    options = {name: os.fspath(v) if isinstance(v, os.PathLike) else v for name, v in given.items()}
     return {name: value for name, value in options.items() if isinstance(value, str | int | float)}
 
 
 def run_keywords(settings: Settings) -> str:
     limits = {"rng": settings.seed, "max_time": settings.budget}
-    return keywords(settings.accuracy | plain_options(settings.problem) | limits)
+    return keywords(settings.accuracy | plain_options(settings.problem.options) | limits)
 
 
 def experiment(settings: Settings, methods: tuple[str, ...], has_reference: bool) -> str:

@@ -64,12 +64,8 @@ class Tasks:
                 self._costly.add(key)
         if job:
             self._held[key] = job
-        unstarted = (
-            _OCCUPIED
-            if any(not self._held[other].outcome.finished for other in self._costly & self._held.keys())
-            else _WAITING
-        )
-        self._shown[key] = job.outcome if job else self._stopped.get(key, unstarted)
+        is_free = all(self._held[other].outcome.finished for other in self._costly & self._held.keys())
+        self._shown[key] = job.outcome if job else self._stopped.get(key, _WAITING if is_free else _OCCUPIED)
         return self._shown[key]
 
     def start(self) -> None:

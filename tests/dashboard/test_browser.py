@@ -146,6 +146,10 @@ def test_the_tuner_predicts_runs_pins_and_explains(visitor):
     expect(page.locator(".hint:visible")).to_contain_text("Even out")
     assert visitor.column("staircase", "top")[0] == 3 and visitor.column("comparison", "predicted")[1] > 1e-3
 
+    page.get_by_label("Degree of row 1").fill("6")
+    page.get_by_role("button", name="Run", exact=True).click(delay=70)
+    expect(page.locator(".plan")).to_contain_text("Measured")
+    visitor.type_into("Degree of row 1", 3)
     visitor.type_into("Oversampling of row 1", 0.5)
     expect(notes).to_contain_text("5 points for 10 terms")
     expect(page.get_by_role("button", name="Run", exact=True)).to_be_disabled()

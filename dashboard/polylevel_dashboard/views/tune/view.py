@@ -78,7 +78,7 @@ class TuneView(View):
     def draw(self) -> None:
         store, settings = self.store, self.store.settings
         self.hint = _HINTS[store.fill]
-        # A press of Run counts only for the table that was showing.
+        # A press of Run may wait for an edit's prediction, but never for a table that has not been seen.
         is_asked_to_run, self._is_asked_to_run = self._is_asked_to_run, False
         for fill, widget in self._fills.items():
             insist(widget, variant="contained" if fill == store.fill else "outlined")
@@ -86,6 +86,8 @@ class TuneView(View):
         pilot, _ = self.require(tuning.run_pilot, settings.at_any_tolerance, costly=is_own, once=is_own)
         goal = settings.tolerance * (pilot.std if settings.problem.relative else 1)
         rows = self._adaptive_rows() if store.fill == "adaptive" else store.rows
+
+        self._is_asked_to_run, self._has_table = is_asked_to_run, True
 
         def forecast(table: Table) -> Forecast:
             return self.require(tuning.forecast, pilot, table, store.rates, goal, store.seed)[0]
@@ -96,7 +98,7 @@ class TuneView(View):
             pins.append(Entry(name, known, self._measurement(known, afresh=False).value))
         own = forecast(Table(store.fill, rows, store.L, store.measure))
         run = self._measurement(own, is_asked_to_run) if store.measured else Outcome(finished=True)
-        self._entry = Entry("", own, run.value)
+        self._entry, self._is_asked_to_run = Entry("", own, run.value), False
         self._rates = store.rates or astuple(pilot.rates)
 
         measured = [tables.measured_cells(run.value)] if run.value else []
@@ -111,9 +113,10 @@ class TuneView(View):
         self._can_pin = run.value is not None and (own.rows, store.measure) not in store.pins
 
     def refresh(self) -> None:
-        self._can_run = self._can_pin = False
+        """Run stays on while a prediction is on its way, since the click that ends an edit may be meant for it."""
+        self._can_run, self._can_pin, self._has_table = True, False, False
         super().refresh()
-        insist(self._run, disabled=not self._can_run)
+        insist(self._run, disabled=not (self._can_run and self._has_table))
         insist(self._pin, disabled=not self._can_pin)
 
     def tables(self) -> dict[str, Columns]:
@@ -129,11 +132,7 @@ class TuneView(View):
     def script(self) -> str:
         store, settings = self.store, self.store.settings
         levels, degrees, oversampling = map(list, zip(*self._entry.forecast.rows, strict=True))
-        kept = {
-            k: v
-            for k, v in scripts.plain_options(settings.problem).items()
-            if k in tuning.run_options(settings.problem)
-        }
+        kept = scripts.plain_options(tuning.run_options(settings.problem))
         pilot = scripts.keywords({"terms": tuning.pilot_terms(settings.problem), "rng": store.seed} | kept)
         rates = f", {dict(zip(RATE_NAMES, store.rates, strict=True))}" if store.rates else ""
         return scripts.script(
@@ -199,7 +198,7 @@ class TuneView(View):
         self.store.param.update(rates=tuple(rates) if column else (), measured=is_kept)
 
     def _measure(self, _: object) -> None:
-        if self.is_current:
+        if self._has_table:
             self._is_asked_to_run, self.store.measured = True, True
             self.on_change()
 
@@ -217,12 +216,10 @@ class TuneView(View):
 
 
 def _about(run: Outcome[Measurement]) -> str | None:
+    if not run.finished:
+        return "Running…"
     if run.value is None:
-        return (
-            (run.failure or "").replace("Press Start", "Press Run").replace(STOPPED, "Stopped; Run starts it again.")
-            if run.finished
-            else "Running…"
-        )
+        return (run.failure or "").replace("Press Start", "Press Run").replace(STOPPED, "Stopped; Run starts it again.")
     if math.isinf(run.value.error):
         cause = run.value.result.message.removeprefix("Not converged. ")
         return f"There is no exact answer, and the run cannot bound its own bias. {cause}"
