@@ -34,19 +34,19 @@ def waiting(browser: Browser) -> None:
         for name, query in HEAVIEST.items():
             heavy, waits = Visitor(browser, f"{url}app?{query}{_LONGEST}"), []
             stop = heavy.page.get_by_role("button", name="Stop")
-            time.sleep(8)
-            for visitor, control in itertools.product((idle[0], idle[10]), "NdrsNdrs"):
-                if not stop.is_enabled():
-                    heavy.press("Run again")
-                    time.sleep(4)
+            time.sleep(5)
+            for visitor, control in itertools.product((idle[0], idle[10]), "Ndrs"):
                 # A new seed each time, so that no result is ready.
                 first = visitor.wait_for_points()
                 visitor.type_into("Seed", np.random.default_rng().integers(100, 999_999))
                 first = visitor.wait_for_points(unlike=first)
-                started = time.perf_counter()
+                if not stop.is_enabled():
+                    heavy.press("Run again")
+                    time.sleep(0.3)
+                is_busy, started = stop.is_enabled(), time.perf_counter()
                 visitor.slide(control, "ArrowRight")
                 first = visitor.wait_for_points(unlike=first)
-                waits += [time.perf_counter() - started] * stop.is_enabled()
+                waits += [time.perf_counter() - started] * is_busy
                 visitor.slide(control, "ArrowLeft")
                 visitor.wait_for_points(unlike=first)
             print(f"Beside {name}, {len(waits)} changes: median {np.median(waits):.2f} s, worst {max(waits):.2f} s")

@@ -46,6 +46,11 @@ def _plot(rows: Sequence[Row]) -> Figure:
     axis.scatter([row.target for row in rows], places, marker="|", s=150, color="black", label="Aim")
     axis.axvline(1, color="grey")
     axis.set_yticks(places, [f"{row.operation}: {row.case}" for row in rows], fontsize=9)
-    axis.set(xscale="log", xlabel="Times faster than the fastest peer", ylim=(len(rows) - 0.4, -0.6))
+    axis.set(
+        xscale="log",
+        xlim=(0.3, 3 * max(row.ratio for row in rows)),
+        xlabel="Times faster than the fastest peer",
+        ylim=(len(rows) - 0.4, -0.6),
+    )
     axis.legend(loc="upper right")
     return figure
