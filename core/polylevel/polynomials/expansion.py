@@ -160,7 +160,8 @@ class Expansion:
         out = np.empty((len(points), *shape, *self.coefficients.shape[1:]))
         self.inputs.warn_outside(points)
         # Temporaries of this size stay in the processor's cache.
-        blocks = list(row_blocks(len(points), len(self.inputs) + math.prod(out.shape[1:]) // 8, entries=2**17))
+        width = min(len(self.inputs), 32) + math.prod(out.shape[1:]) // 8
+        blocks = list(row_blocks(len(points), width, entries=2**17))
         # With many outputs, the matrix products have threads of their own.
         threads = len(blocks) if self.coefficients.ndim == 1 else 1
         for rows, values in zip(blocks, spread(function, (points[rows] for rows in blocks), threads), strict=True):

@@ -104,21 +104,22 @@ def _walk(
 ) -> None:
     count, N = z.shape
     table, stack = aligned_floats((len(links) + 2) * _WIDTH), aligned_floats((N + 1) * _WIDTH)
-    coordinates, spare = aligned_floats(N * _WIDTH), aligned_floats(_WIDTH)
+    spare = aligned_floats(_WIDTH)
     store(table, ZERO, _splat(0.0))
     store(table, ONE, _splat(1.0))
     store(stack, 0, _splat(1.0))
     for start in range(0, count, _WIDTH):
         used = min(_WIDTH, count - start)
-        for i in range(_WIDTH):
-            # Spare lanes repeat the last point, with no weight.
-            point = start + min(i, used - 1)
-            for j in range(N):
-                coordinates[np.uint64(j * _WIDTH + i)] = z[np.uint64(point), np.uint64(j)]
-            if mode != _COMBINE:
-                stack[i] = vector[point] if i < used else 0.0
+        # Spare lanes repeat the last point, with no weight.
+        for i in range(_WIDTH if mode != _COMBINE else 0):
+            stack[i] = vector[start + i] if i < used else 0.0
         for r in range(len(links)):
-            shifted = _load(coordinates, links[r, 0]) - _splat(recurrence[r, 0])
+            # Only the inputs in use are read, which a derivative among many inputs has few of.
+            if r == 0 or links[r, 0] != links[r - 1, 0]:
+                j = np.uint64(links[r, 0])
+                for i in range(_WIDTH):
+                    spare[i] = z[np.uint64(start + min(i, used - 1)), j]
+            shifted = _load(spare, 0) - _splat(recurrence[r, 0])
             rest = _load(table, links[r, 3]) - _splat(recurrence[r, 1]) * _load(table, links[r, 2])
             store(table, r + 2, (shifted * _load(table, links[r, 1]) + rest) * _splat(recurrence[r, 2]))
         for r in range(2, len(links) + 2 if squared else 0):
