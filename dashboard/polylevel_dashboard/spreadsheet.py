@@ -19,6 +19,11 @@ def to_csv(columns: Columns) -> str:
     return text.getvalue()
 
 
+def renamed(data: Columns, headings: Mapping[str, str]) -> dict[str, Any]:
+    """The columns of a plot's data that have a heading, under it."""
+    return {heading: data[name] for name, heading in headings.items()}
+
+
 def stacked(label: str, parts: Mapping[Any, Columns]) -> Columns:
     """Several series in one table, with a first column that tells them apart."""
     columns: dict[str, list[Any]] = {label: []}

@@ -1,6 +1,5 @@
 """A weighted least-squares problem, and the ways to solve it."""
 
-import itertools
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -107,11 +106,13 @@ class System:
         iteration = Iteration(self.space.products, self.z, self.weights, self.checkpoint)
         if not (self.is_drawn or iteration.determines_all_terms()):
             return None
-        solved = list(itertools.takewhile(bool, map(iteration.solve, values.T)))
-        if len(solved) < values.shape[1]:
-            return None
-        ends = [end for column in solved if column for end in column.extremes or ()]
-        coefficients = np.column_stack([column.coefficients for column in solved if column])
+        solved: list[Solution] = []
+        for column in values.T:
+            if (solution := iteration.solve(column)) is None:
+                return None
+            solved.append(solution)
+        ends = [end for solution in solved for end in solution.extremes or ()]
+        coefficients = np.column_stack([solution.coefficients for solution in solved])
         return Solution(coefficients, (min(ends), max(ends)) if ends else None)
 
     def _rank_message(self, verb: str) -> str:

@@ -9,7 +9,7 @@ from bokeh.models import ColumnDataSource, HoverTool, Span
 from polylevel_dashboard import plots, style
 from polylevel_dashboard.compute.experiment import Progress, Trace
 from polylevel_dashboard.settings import METHODS
-from polylevel_dashboard.spreadsheet import Columns, stacked
+from polylevel_dashboard.spreadsheet import Columns, renamed, stacked
 from polylevel_dashboard.store import Store
 from polylevel_dashboard.views.experiment import ExperimentView, status
 from polylevel_dashboard.views.levels import describe_levels
@@ -91,7 +91,7 @@ class ConvergenceView(ExperimentView):
 
     def tables(self) -> dict[str, Columns]:
         headings = {"x": "L" if self._progress.by_level else "step", "estimate": "error bound", "true": "true error"}
-        curves = {m: {new: self._sources[m].data[old] for old, new in headings.items()} for m in self._progress.traces}
+        curves = {m: renamed(self._sources[m].data, headings) for m in self._progress.traces}
         levels = {
             method: {name: [getattr(level, name) for level in trace.result.levels] for name in _LEVEL_COLUMNS}
             for method, trace in self._progress.traces.items()

@@ -12,7 +12,7 @@ from bokeh.plotting import figure
 import polylevel as pl
 from polylevel_dashboard import plots, scripts, style
 from polylevel_dashboard.compute.means import CURRENT_PROBLEM, DESIGNS, TOLERANCE, WAYS, Means, race
-from polylevel_dashboard.spreadsheet import Columns, stacked
+from polylevel_dashboard.spreadsheet import Columns, renamed, stacked
 from polylevel_dashboard.views.base import View
 
 _WIDTH = (
@@ -63,7 +63,7 @@ class CubatureView(View):
 
     def tables(self) -> dict[str, Columns]:
         headings = {"work": f"work in {self._means.unit}", "true": "true error", "bound": "bound"}
-        curves = {way: {new: source.data[old] for old, new in headings.items()} for way, source in self._curves.items()}
+        curves = {way: renamed(source.data, headings) for way, source in self._curves.items()}
         return {
             "Designs": stacked("design", {design: source.data for design, source in self._points.items()}),
             "Credible band": dict(self._band_data.data),

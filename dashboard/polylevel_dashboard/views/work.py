@@ -11,7 +11,7 @@ import polylevel as pl
 from polylevel_dashboard import plots, style
 from polylevel_dashboard.compute.experiment import Point, Progress, Trace
 from polylevel_dashboard.settings import METHODS
-from polylevel_dashboard.spreadsheet import Columns, stacked
+from polylevel_dashboard.spreadsheet import Columns, renamed, stacked
 from polylevel_dashboard.views.experiment import ExperimentView, status
 
 _BOUNDS = (
@@ -116,7 +116,7 @@ class WorkView(ExperimentView):
 
     def tables(self) -> dict[str, Columns]:
         headings = {"error": "error", "work": f"work in {self._unit}", "fill": "error is true"}
-        curves = {m: {new: source.data[old] for old, new in headings.items()} for m, source in self._measured.items()}
+        curves = {m: renamed(source.data, headings) for m, source in self._measured.items()}
         return {"Work against ε": stacked("method", curves)}
 
 

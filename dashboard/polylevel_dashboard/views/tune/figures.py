@@ -10,7 +10,7 @@ from bokeh.models import ColumnDataSource, Span
 import polylevel as pl
 from polylevel_dashboard import plots, style
 from polylevel_dashboard.compute.tuning import MAX_ROWS, Forecast, Measurement
-from polylevel_dashboard.spreadsheet import Columns
+from polylevel_dashboard.spreadsheet import Columns, renamed
 
 COLOUR = style.COLOURS["theorem"]
 
@@ -97,4 +97,4 @@ class Comparison:
         data = self._source.data
         headings = {"predicted": "predicted error", "measured": "measured error"}
         headings |= {"planned": "predicted work", "spent": "measured work"}
-        return {"plan": [name or "table" for name in data["name"]]} | {new: data[old] for old, new in headings.items()}
+        return {"plan": [name or "table" for name in data["name"]]} | renamed(data, headings)
