@@ -29,7 +29,8 @@ from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.space import Space
 from polylevel.sampling.measures import sample, weights
 from polylevel.tables.fit import fit_table
-from polylevel.tables.reading import Table, read_table
+from polylevel.tables.reading import read_table
+from polylevel.tables.table import Table
 
 __all__ = [
     "Complexity",

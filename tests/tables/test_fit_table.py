@@ -91,8 +91,8 @@ def test_a_faulty_table_is_reported_by_row_and_column(text, cause, tmp_path):
 def test_other_faulty_sources(monkeypatch):
     with pytest.raises(ValueError, match="Row b, column 'f' is empty"):
         pl.fit_table(pd.DataFrame({"x": [0.1, 0.2], "f": [1, None]}, index=["a", "b"]), UNIT, "f")
-    with pytest.raises(ValueError, match="CSV UTF-8"):
-        pl.read_table("x,f\n".encode("utf-16"))
+    with pytest.raises(ValueError, match="neither text nor a workbook"):
+        pl.read_table(bytes(range(256)))
     monkeypatch.setattr("polylevel.tables.reading.MAX_BYTES", 10)
     with pytest.raises(ValueError, match="past the limit"):
         pl.read_table(b"x,f\n" * 5)
@@ -192,3 +192,56 @@ def test_badly_conditioned_rows_do_not_lose_their_terms():
     y = law.ppf(stats.qmc.LatinHypercube(2, rng=np.random.default_rng(12)).random(100))
     result = pl.fit_table(pd.DataFrame({"a": y[:, 0], "b": y[:, 1], "f": y[:, 0] / y[:, 1]}), {"a": law, "b": law}, "f")
     assert result.surrogate.variance == pytest.approx(np.e - np.exp(0.5), rel=0.01)
+
+
+def on_meshes(rng, labels):
+    """Each mesh adds its own constant to x, and the finest adds nothing."""
+    x = [rng.random(size) for size in (40, 15, 6)]
+    return pd.concat(pd.DataFrame({"x": x[k], "mesh": labels[k], "f": x[k] + 2 - k}) for k in range(3))
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "finest"),
+    [
+        (["Coarse", "medium", "fine"], {"level": "mesh"}, "fine"),
+        (["RANS", "DES", "LES"], {"level": "mesh", "order": ["rans", "des", "les", "dns"]}, "LES"),
+        ([1000, 8000, 64000], {"level": "mesh"}, "64000"),
+        ([1000, 8000, 64000], {"mesh_size": "mesh", "order": [1000, 8000, 64000]}, "64000"),
+        ([3, 1, 2], {"level": "mesh", "order": [3, 1, 2]}, "2"),
+        ([8, 4, 2], {"mesh_size": "mesh"}, "2"),
+    ],
+)
+def test_the_order_of_the_levels_is_found_or_given(rng, labels, options, finest):
+    result = pl.fit_table(on_meshes(rng, labels).to_csv().encode(), UNIT, "f", **options)
+    assert result.surrogate.mean == pytest.approx(0.5) and f"mesh = {finest} as the finest" in result.message
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "cause"),
+    [
+        ([1000, 8000, 64000], {"mesh_size": "mesh"}, "looks like counts.*level='mesh'"),
+        ([0.4, 0.2, 0.1], {"level": "mesh"}, "looks like mesh sizes.*mesh_size='mesh'"),
+        (["RANS", "DES", "LES"], {"level": "mesh"}, "'RANS', whose place.*order="),
+        ([3, 1, 2], {"level": "mesh", "order": [3, 1]}, "'2', whose place"),
+        ([3, 1, 2], {"order": [3, 1, 2]}, "Name that column"),
+    ],
+)
+def test_levels_in_an_unknown_or_doubtful_order_are_refused(rng, labels, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        pl.fit_table(on_meshes(rng, labels), UNIT, "f", **options)
+
+
+@pytest.mark.parametrize(("correlation", "is_named"), [(0.5, True), (-0.2, True), (0, False)])
+def test_correlated_rows_are_named_with_the_law_of_the_statistics(rng, correlation, is_named):
+    a, b = rng.multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], 2000).T
+    runs = {"a": a, "c": rng.normal(size=2000), "b": b, "f": a + b}
+    result = pl.fit_table(runs, dict.fromkeys("acb", stats.norm()), "f")
+    assert ("'a' and 'b'" in result.message and "for the declared law" in result.message) == is_named
+    assert result.surrogate.variance == pytest.approx(2)
+
+
+@pytest.mark.parametrize("half_width", [3, 0.8])
+def test_rows_from_another_law_name_their_input(rng, half_width):
+    x, w = rng.uniform(-half_width, half_width, 300), rng.random(300)
+    with pytest.raises(ValueError, match=r"rows have 'x' from -.* 99% of its distribution lies from -0.258 to 0.258"):
+        pl.fit_table({"w": w, "x": x, "f": np.sin(3 * x) + w}, {"w": stats.uniform(), "x": stats.norm(0, 0.1)}, "f")

@@ -10,6 +10,7 @@ from polylevel.least_squares.diagnostics import Diagnostics, deviation
 from polylevel.least_squares.iteration import Solution
 from polylevel.least_squares.system import RankError, System
 from polylevel.polynomials.expansion import Expansion
+from polylevel.polynomials.labels import require_same_rows
 from polylevel.polynomials.space import Space
 
 MAX_TERMS = 50_000
@@ -31,6 +32,7 @@ def fit(
     enough; `diagnostics` tells. With `conditioned`, this is the estimator of the theorem's bound in
     expectation, which is zero whenever ‖G − I‖ > ½, as it is at such sample sizes.
     """
+    require_same_rows(y=y, values=values, weights=weights)
     system = _checked_system(space, y, weights)
     data = unmasked(values)
     M, K = len(system.z), len(space)
@@ -73,6 +75,7 @@ def solve(system: System, values: Array, conditioned: bool = False) -> Fit:
 
 def gram_matrix(space: Space, y: ArrayLike, weights: ArrayLike | None = None) -> Array:
     """G[j, k] = (1/M) Σ w_i φ_j(y_i) φ_k(y_i), whose expectation is the identity."""
+    require_same_rows(y=y, weights=weights)
     return _checked_system(space, y, weights).gram()
 
 

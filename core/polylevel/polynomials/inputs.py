@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from polylevel._pieces import row_blocks
 from polylevel._types import Array
+from polylevel.polynomials import labels
 from polylevel.polynomials.distributions import read_law
 from polylevel.polynomials.families import marginal_of
 from polylevel.polynomials.marginal import Marginal, uniform
@@ -39,16 +40,14 @@ class Inputs:
         return f"Inputs({', '.join(self.names)})"
 
     def column(self, name: str | int) -> int:
-        if name in self.names:
-            return self.names.index(name)
+        """The position of an input, given by its name or by that position."""
         if isinstance(name, int | np.integer) and 0 <= name < len(self):
             return int(name)
-        raise ValueError(f"There is no input {name!r}. The inputs are {', '.join(self.names)}.")
+        return labels.match([str(name)], self.names, "input")[0]
 
     def in_order(self, y: Any) -> Array:
-        """`y` as an array. The columns of a data frame that has every input's name are taken by those names."""
-        labels = getattr(y, "columns", ())
-        return np.asarray(y[list(self.names)] if len(labels) and set(self.names) <= set(labels) else y, dtype=float)
+        """`y` as an array. Whatever has labels, such as a data frame, a series or a dict, is read by them."""
+        return labels.in_order(y, self.names)
 
     def points(self, y: ArrayLike) -> Array:
         """`y` as an (M, N) array."""
@@ -94,6 +93,7 @@ class Inputs:
     def quantile(self, probabilities: Array, tabulated: bool = False) -> Array:
         """Map points of the unit cube to points that follow the inputs' law; if `tabulated`, its histogram."""
         lower, width, others = self._uniform_map
+        probabilities = self.in_order(probabilities)
         y = probabilities * width
         y += lower
         for j in others:
@@ -102,6 +102,7 @@ class Inputs:
 
     def probability(self, y: Array) -> Array:
         """The inverse of `quantile`."""
+        y = self.in_order(y)
         return np.column_stack([law.probability(y[:, j]) for j, law in enumerate(self.marginals)])
 
     def same_laws(self, other: "Inputs") -> bool:

@@ -71,7 +71,7 @@ class DiffusionModel(Model):
 
     def fields(self, y: ArrayLike, level: int, points: int = 97) -> Fields:
         """a(·, y) and u(·, y) for one (N,) point, at `points` places a side. In 3-D, on the middle plane of x_3."""
-        problem, point = self.meshes.problem, self.inputs.points(np.reshape(y, (1, -1)))
+        problem, point = self.meshes.problem, self.inputs.points(self.inputs.in_order(y).reshape(1, -1))
         x = np.linspace(*problem.domain, whole_number("points", points, 2, 1025))
         axes = [x, x, x.mean(keepdims=True)]
         grid: Any = np.meshgrid(*axes[: problem.d])

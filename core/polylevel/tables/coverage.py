@@ -4,15 +4,20 @@ import itertools
 import math
 
 import numpy as np
+from scipy.special import ndtri
 
 from polylevel._types import Array, IntArray
 from polylevel.polynomials.inputs import Inputs
+from polylevel.polynomials.marginal import Marginal
 
 #: A gap counts once it holds this much probability, and independent draws would leave one so rarely.
 _LEAST_GAP, _CHANCE = 0.02, 1e-3
 #: So much left at one end counts from seven rows on, and on the coarsest level however few they are.
 _HALF = 0.45
 _MAX_PAIRED = 40
+#: A correlation is named from the first of these, and leaves no error estimate from the second.
+_WEAK, _STRONG = 0.05, 0.6
+_MOST_OUTLIERS = 0.1
 
 
 def uncovered(inputs: Inputs, y: Array, indices: IntArray, is_coarsest: bool) -> str | None:
@@ -32,14 +37,64 @@ def uncovered(inputs: Inputs, y: Array, indices: IntArray, is_coarsest: bool) ->
             return f"no row has {name!r} {place}, where {gaps[k]:.0%} of its distribution lies"
         if 2 * n <= len(y) and indices[:, j].max() >= n - 1:
             return f"{name!r} takes only {n} values, too few to check the fit between them"
-    if len(inputs) > 1 and len(y) >= 8 and np.ptp(u, axis=0).all():
-        correlation = np.abs(np.corrcoef(u.T) - np.eye(len(inputs)))
-        if correlation.max() > max(0.6, min(4.5 / np.sqrt(len(y)), 0.98)):
-            first_name, second_name = (
-                inputs.names[j] for j in np.unravel_index(correlation.argmax(), correlation.shape)
-            )
+    for first_name, second_name, correlation in _correlated_pairs(inputs, y):
+        if abs(correlation) > _STRONG:
             return f"{first_name!r} and {second_name!r} move together in the rows, but are declared independent"
     return _empty_region(inputs, u)
+
+
+def dependence(inputs: Inputs, y: Array) -> list[str]:
+    """A sentence on the inputs that are correlated in the rows, if chance does not explain that."""
+    pairs = _correlated_pairs(inputs, np.unique(y, axis=0))
+    if not pairs:
+        return []
+    listed = ", ".join(f"{first!r} and {second!r} ({value:.2f})" for first, second, value in pairs[:3])
+    more = f", and {len(pairs) - 3} more pairs" if len(pairs) > 3 else ""
+    return [
+        f"In the rows, {listed}{more} are correlated. The mean, variance and Sobol indices are for the declared law, "
+        "in which they are independent, and not for the rows."
+    ]
+
+
+def require_within_reach(inputs: Inputs, y: Array) -> None:
+    """Refuse rows of which many lie where their distribution all but never does."""
+    for name, law, column in zip(inputs.names, inputs.marginals, y.T, strict=True):
+        slack = (law.upper - law.lower) / 20
+        share = np.mean((column < law.lower - slack) | (column > law.upper + slack))
+        if share > _MOST_OUTLIERS:
+            raise ValueError(
+                f"{share:.0%} of the rows lie where {name!r} all but never does. {_ranges(name, law, column)}"
+            )
+
+
+def worst_mismatch(inputs: Inputs, y: Array) -> str:
+    """A sentence on the input whose rows are least like its distribution."""
+    even = (np.arange(len(y))[:, None] + 0.5) / len(y)
+    j = int(np.abs(np.sort(inputs.probability(y), axis=0) - even).max(axis=0).argmax())
+    return _ranges(inputs.names[j], inputs.marginals[j], y[:, j])
+
+
+def _ranges(name: str, law: Marginal, column: Array) -> str:
+    low, high = law.quantile(np.array([0.005, 0.995]), tabulated=False)
+    return (
+        f"The rows have {name!r} from {column.min():.3g} to {column.max():.3g}, and 99% of its distribution lies from "
+        f"{low:.3g} to {high:.3g}. Check the units and the distribution."
+    )
+
+
+def _correlated_pairs(inputs: Inputs, y: Array) -> list[tuple[str, str, float]]:
+    """The pairs whose correlation is past what independent draws give, the strongest first."""
+    varying = np.flatnonzero(np.ptp(y, axis=0))
+    if len(varying) < 2 or len(y) < 8:
+        return []
+    from scipy.stats import rankdata
+
+    # Ranks make the test hold for any distribution.
+    correlations = np.triu(np.corrcoef(rankdata(y[:, varying], axis=0).T), 1)
+    by_chance = -ndtri(_CHANCE / 100 / math.comb(len(varying), 2)) / np.sqrt(len(y))
+    found = np.argwhere(np.abs(correlations) > np.clip(by_chance, _WEAK, 0.98))
+    pairs = [(inputs.names[varying[i]], inputs.names[varying[j]], float(correlations[i, j])) for i, j in found]
+    return sorted(pairs, key=lambda pair: -abs(pair[2]))
 
 
 def _empty_region(inputs: Inputs, u: Array) -> str | None:

@@ -9,14 +9,18 @@ from typing import Any
 import numpy as np
 
 from polylevel._types import Array, PerOutput
+from polylevel.least_squares.system import RankError
 from polylevel.multilevel.bounds import ROUND_OFF
 from polylevel.multilevel.result import Level, Result
 from polylevel.polynomials.expansion import Expansion, add
 from polylevel.polynomials.inputs import Inputs, InputsLike, as_inputs
-from polylevel.tables.coverage import uncovered
+from polylevel.polynomials.labels import match
+from polylevel.tables.coverage import dependence, require_within_reach, uncovered, worst_mismatch
+from polylevel.tables.grading import Grade, grades
 from polylevel.tables.pairing import pair_rows
-from polylevel.tables.reading import Table, read_table
+from polylevel.tables.reading import read_table
 from polylevel.tables.selection import Selection, select
+from polylevel.tables.table import Table
 
 #: A value may pass its input's range by this much of that range, as a rounded end point does.
 _ROUNDING = 1e-3
@@ -45,57 +49,76 @@ def fit_table(
     *,
     mesh_size: str | None = None,
     level: str | None = None,
+    order: Sequence[Any] | None = None,
     decimal: str | None = None,
+    names: Sequence[str] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Result:
-    """Fit runs that exist already: the path of a CSV file, or a DataFrame, with a column for each input's name.
+    """Fit runs that exist already.
 
-    `output` names a column, or several. For runs on several levels, name the column `mesh_size` (smaller is finer)
-    or `level` (larger is finer); the target is the finest. Rows are not weighted, and the terms are chosen by
-    cross-validation. `error` is that estimate, not a bound, and NaN where the rows do not cover the inputs' law.
+    Rows are not weighted, and the terms are chosen by cross-validation.
+
+    Parameters
+    ----------
+    runs : path, DataFrame, or anything else that `read_table` takes
+        A row for each run, with a column for each input's name.
+    inputs : dict or list of distributions
+        The law that the error and the statistics refer to.
+    output : str or sequence of str
+        The column to fit, or several.
+    mesh_size, level : str, optional
+        For runs on several levels, the column in which smaller is finer, or the one in which larger is.
+        The target is the finest level.
+    order : sequence, optional
+        That column's values from coarse to fine, such as ["low", "high"].
+    decimal, names, sheet, encoding : optional
+        As in `read_table`.
+
+    Returns
+    -------
+    Result
+        Its `error` is an estimate, not a bound, and NaN where the rows do not cover the inputs' law.
     """
     started, named = time.perf_counter(), as_inputs(inputs)
-    table = read_table(runs, decimal, expected=named.names)
     if mesh_size is not None and level is not None:
         raise ValueError("Give mesh_size= or level=, not both.")
     outputs, grading = [output] if isinstance(output, str) else list(output), mesh_size or level
-    used = [table.find(name) for name in (*named.names, *outputs, *([grading] if grading else []))]
+    if order is not None and not grading:
+        raise ValueError("order= lists the values of a column. Name that column with level=.")
+    wanted = [str(name) for name in (*named.names, *outputs, *([grading] if grading else []))]
+    table = read_table(runs, decimal, wanted, names=names, sheet=sheet, encoding=encoding)
+    used = match(wanted, table.names)
     if len(set(used)) < len(used) or not outputs:
         raise ValueError("Each input, each of at least one output, and the level need a column of their own.")
-    y, values = _points(table, named), np.column_stack([table.numbers(name) for name in outputs])
-    grades = table.numbers(grading) if grading else np.zeros(len(table))
+    y = _points(table, named, used[: len(named)])
+    values = np.column_stack([table.numbers_at(column) for column in used[len(named) :][: len(outputs)]])
+    levels = grades(table, used[-1], mesh_size is not None, order) if grading else [Grade("", np.arange(len(table)))]
 
     parts: list[_Part] = []
     error: Array = np.zeros(len(outputs))
-    for number, (grade, rows) in enumerate(_levels(grades, coarse_is_large=mesh_size is not None)):
+    for number, (label, rows) in enumerate(levels):
         # One order of the rows makes the result the same however the table is sorted.
         rows = rows[np.lexsort(np.hstack([y[rows], values[rows]]).T[::-1])]
-        label = f"{table.names[used[-1]]} = {grade:g}" if grading else ""
-        parts, error = _with_level(named, parts, error, number, label, y[rows], values[rows])
-    return _result(named, parts, error, isinstance(output, str), len(table), time.perf_counter() - started)
+        try:
+            parts, error = _with_level(named, parts, error, number, label, y[rows], values[rows])
+        except RankError as cause:
+            raise ValueError(f"These rows do not determine a polynomial. {worst_mismatch(named, y[rows])}") from cause
+    result = _result(named, parts, error, isinstance(output, str), len(table), time.perf_counter() - started)
+    return replace(result, message=" ".join([result.message, *table.notes, *dependence(named, y)]))
 
 
-def _points(table: Table, inputs: Inputs) -> Array:
-    y = np.column_stack([table.numbers(name) for name in inputs.names])
+def _points(table: Table, inputs: Inputs, columns: list[int]) -> Array:
+    y = np.column_stack([table.numbers_at(column) for column in columns])
     if outside := inputs.find_outside(y, _ROUNDING):
         row, j = outside
         low, high = inputs.marginals[j].support
         raise ValueError(
-            f"{table.where(row, table.find(inputs.names[j]))} is {y[row, j]:g}, outside its distribution's range "
+            f"{table.where(row, columns[j])} is {y[row, j]:g}, outside its distribution's range "
             f"[{low:g}, {high:g}]. Check the units and the distribution; stats.uniform(a, w) covers [a, a + w]."
         )
+    require_within_reach(inputs, y)
     return y
-
-
-def _levels(grades: Array, coarse_is_large: bool) -> list[tuple[float, np.ndarray]]:
-    """Each level's value and rows, coarsest first. Mesh sizes within half a percent are one size, rounded twice."""
-    distinct, which = np.unique(grades, return_inverse=True)
-    group = np.concatenate([[0], np.cumsum(np.diff(distinct) > 0.005 * np.abs(distinct[1:]) * coarse_is_large)])
-    if group[-1] >= 20:
-        raise ValueError(
-            f"The level column has {group[-1] + 1} different values; at most 20 are allowed. Check its name."
-        )
-    levels = [(float(distinct[group == g][0]), np.flatnonzero(group[which] == g)) for g in range(group[-1] + 1)]
-    return levels[::-1] if coarse_is_large else levels
 
 
 def _with_level(

@@ -1,196 +1,181 @@
-"""Read a table of runs as people save it: any usual separator or decimal mark, with title and empty rows."""
+"""Read a table of runs as simulation tools, spreadsheets and people write it."""
 
-import csv
-import io
+import codecs
 import os
 import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from polylevel._types import Array, one_of
+from polylevel._types import one_of, unmasked
+from polylevel.polynomials.labels import Columns, are_names, columns_of, plain
+from polylevel.tables.body import table_under, without_summaries
+from polylevel.tables.cells import looks_numeric
+from polylevel.tables.header import NO_ROWS, Header, Layout, MisalignedError
+from polylevel.tables.rows import (
+    MARK,
+    MAX_BYTES,
+    NUMBERED,
+    SEPARATORS,
+    Row,
+    is_workbook,
+    lines_of,
+    split,
+    text_rows,
+    workbook_rows,
+)
+from polylevel.tables.table import Table
 
-MAX_BYTES = 100 * 2**20
-#: In this order, since a file with tabs or semicolons may have decimal commas too.
-_SEPARATORS = ("\t", ";", ",", "|", " ")
-#: The header is looked for in this many rows.
+#: The separator and the header are looked for in this many lines, and comments aside.
 _HEAD_ROWS = 400
-_NUMBER = re.compile(r"[-+−]?[\d.,]*\d[\d.,]*([eEdD][-+−]?\d+)?")
-#: A mark in such a number could separate thousands just as well.
-_UNDECIDED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
-_GROUPED = {
-    ".": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
-    ",": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
-}
+_SPACED_DECIMALS = re.compile(r"\d,[\dEe+-]+ +[-+]?\d+(,|\s)|(^|\s)[-+]?\d+ +[-+]?\d+,\d")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Table:
-    names: tuple[str, ...]
-    #: The cells, a column at a time, and what messages call each row: its line in a file, or a frame's index.
-    cells: tuple[Sequence[Any] | np.ndarray, ...]
-    row_labels: Sequence[Any]
-    decimal: str | None = None
+def read_table(
+    source: Any,
+    decimal: str | None = None,
+    expected: Sequence[str] = (),
+    *,
+    names: Sequence[str] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> Table:
+    """Read a table of runs.
 
-    def __len__(self) -> int:
-        return len(self.row_labels)
+    Parameters
+    ----------
+    source : path, bytes, DataFrame, dict of columns, structured array, or 2-D array
+        A file is delimited text or a workbook (.xlsx, .xlsm, .xlsb, .xls, .ods), whatever its name.
+    decimal : {".", ","}, optional
+        The decimal mark, where nothing in the table settles what "1,234" means.
+    expected : sequence of str, optional
+        Names that help to tell the header from a title, and the sheet of runs from the others.
+    names : sequence of str, optional
+        A name for each column, where there is no header or its names cannot be told apart.
+    sheet : str, optional
+        The sheet of a workbook, where several have such a table.
+    encoding : str, optional
+        For text in neither UTF-8, UTF-16 nor Windows-1252, such as "cp1251".
 
-    def __repr__(self) -> str:
-        return f"Table({len(self):,} rows of {', '.join(self.names)})"
+    Returns
+    -------
+    Table
+        Its `notes` name the rows that were left out, such as totals.
 
-    def find(self, name: str) -> int:
-        """The column of this name. Letter case and spaces count only where they tell two columns apart."""
-        for same in (str.strip, _plain):
-            matches = [column for column, header in enumerate(self.names) if same(header) == same(str(name))]
-            if len(matches) > 1:
-                raise ValueError(f"{len(matches)} columns are named {name!r}. Rename all but one.")
-            if matches:
-                return matches[0]
-        raise ValueError(f"There is no column {name!r}. The columns are {', '.join(map(repr, self.names))}.")
-
-    def where(self, row: int, column: int) -> str:
-        return f"Row {self.row_labels[row]}, column {self.names[column]!r}"
-
-    def numbers(self, name: str) -> Array:
-        column = self.find(name)
-        cells = self.cells[column]
-        try:
-            values = np.array(cells, dtype=float)
-            if np.isfinite(values).all() and (not isinstance(cells[0], str) or self._mark == "."):
-                return values
-        except (ValueError, TypeError):
-            pass
-        return np.array([self._number(row, column) for row in range(len(self))])
-
-    def _number(self, row: int, column: int) -> float:
-        cell = self.cells[column][row]
-        text = re.sub(r"(?<=\d)[\s'’](?=\d{3}\b)", "", str(cell).strip()).replace("−", "-")
-        if text.lower() in ("", "nan", "none", "<na>", "na", "n/a", "#n/a"):
-            raise ValueError(
-                f"{self.where(row, column)} is empty{f' ({text})' * bool(text)}. Fill it in: leaving out a run that "
-                "failed would bias the answer."
-            )
-        mark = self._mark if isinstance(cell, str) else "."
-        if mark is None and "," in text:
-            raise ValueError(
-                f"{self.where(row, column)} is {cell!r}, where the comma may mark decimals or thousands. "
-                "Pass decimal=',' or decimal='.'."
-            )
-        other = "." if mark == "," else ","
-        if _GROUPED[mark or "."].fullmatch(text):
-            text = text.replace(other, "")
-        if _NUMBER.fullmatch(text) and other not in text and text.count(mark or ".") <= 1:
-            value = float(re.sub("[dD]", "e", text.replace(",", ".")))
-            if np.isfinite(value):
-                return value
-        raise ValueError(
-            f"{self.where(row, column)} is {cell!r}, which is not a finite number with the decimal mark "
-            f"{mark or '.'!r}. Correct it, or remove the row if it holds no run."
-        )
-
-    @cached_property
-    def _mark(self) -> str | None:
-        """The decimal mark of most numbers that leave no doubt, or None if there are commas and no such number."""
-        if self.decimal:
-            return self.decimal
-        texts = (cell.strip() for cells in self.cells for cell in cells[:2000] if isinstance(cell, str))
-        marked = [text for text in texts if _NUMBER.fullmatch(text) and ("." in text or "," in text)]
-        votes: Counter[str] = Counter()
-        for text in marked:
-            if not _UNDECIDED.fullmatch(text):
-                last = max(".,", key=text.rfind)
-                votes[last if text.count(last) == 1 else ".,".replace(last, "")] += 1
-        return votes.most_common(1)[0][0] if votes else None if any("," in text for text in marked) else "."
-
-
-def read_table(source: Any, decimal: str | None = None, expected: Sequence[str] = ()) -> Table:
-    """A CSV file in UTF-8, given by its path or as bytes, or a data frame.
-
-    `decimal` settles "1,234" where nothing else does. Names that are `expected` help to tell the header from a title.
+    Raises
+    ------
+    ValueError
+        If the header's names do not line up with the columns, or a row cannot be told from a summary.
     """
     if decimal is not None:
         one_of("decimal", decimal, (".", ","))
+    if names is not None and (isinstance(names, str) or not all(isinstance(name, str) for name in names)):
+        raise TypeError(f"names must be a list with a name for each column, such as ['k', 'drag'], not {names!r}.")
     if isinstance(source, Table):
-        return source
-    if hasattr(source, "columns"):
-        cells = tuple(np.asarray(source.iloc[:, column]) for column in range(len(source.columns)))
-        return _with_rows(Table(tuple(map(str, source.columns)), cells, list(source.index), decimal))
-    if not isinstance(source, bytes | str | os.PathLike):
-        raise TypeError(f"The runs must be the path of a CSV file or a pandas DataFrame, not {type(source).__name__}.")
+        table = replace(source, decimal=decimal) if decimal else source
+    elif isinstance(source, bytes | str | os.PathLike):
+        contents = _contents(source)
+        if is_workbook(contents):
+            table = _from_sheets(workbook_rows(contents, sheet), decimal, expected, names)
+        else:
+            table = _from_text(lines_of(contents, _known(encoding)), decimal, expected, names)
+    else:
+        table = _from_memory(source, decimal, names)
+    if not len(table):
+        raise ValueError(NO_ROWS)
+    return table
+
+
+def _contents(source: bytes | str | os.PathLike[str]) -> bytes:
     size = len(source) if isinstance(source, bytes) else os.path.getsize(source)
     if size > MAX_BYTES:
         raise ValueError(
             f"The file has {size / 2**20:.0f} MB, past the limit of {MAX_BYTES // 2**20}. Pass a DataFrame."
         )
+    return source if isinstance(source, bytes) else Path(source).read_bytes()
+
+
+def _known(encoding: str | None) -> str | None:
     try:
-        with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
-            return _with_rows(_parse(file.read().decode("utf-8-sig"), decimal, expected))
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise ValueError(f"The file is not CSV text in UTF-8 ({error}). Save it as 'CSV UTF-8'.") from None
+        return encoding and codecs.lookup(encoding).name
+    except LookupError:
+        raise ValueError(f"There is no encoding {encoding!r}. Use one of Python's names, such as 'cp1251'.") from None
 
 
-def _with_rows(table: Table) -> Table:
-    if not len(table):
-        raise ValueError("The table has no rows of numbers. It needs a header, then one row for each run.")
-    return table
+def _from_memory(source: Any, decimal: str | None, names: Sequence[str] | None) -> Table:
+    columns = columns_of(source)
+    if columns is None and isinstance(source, np.ndarray | list) and np.ndim(source) == 2:
+        if names is None:
+            raise ValueError("An array has no names for its columns. Pass names=, such as ['k', 'drag'].")
+        grid = unmasked(source)
+        columns = Columns(range(grid.shape[1]), grid.T.__getitem__)
+    if columns is None:
+        raise TypeError(f"The runs must be the path of a file or a DataFrame, not {type(source).__name__}.")
+    if names is not None and are_names(columns.labels):
+        raise ValueError("These columns have names of their own. Rename them, and leave out names=.")
+    if names is not None and len(names) != len(columns.labels):
+        raise ValueError(f"names= has {len(names)} names for {len(columns.labels)} columns. Give each column one.")
+    cells = tuple(unmasked(columns.values(j)) for j in range(len(columns.labels)))
+    if len({column.shape for column in cells}) != 1 or cells[0].ndim != 1:
+        raise ValueError("The table's columns must be lists of one length, with a cell for each run.")
+    row_labels = list(source.index) if hasattr(source, "iloc") else range(len(cells[0]))
+    return without_summaries(Table(tuple(map(str, names or columns.labels)), cells, row_labels, decimal))
 
 
-def _parse(text: str, decimal: str | None, expected: Sequence[str]) -> Table:
-    reader = _reader(text, _separator(text[:200_000]))
-    rows = [(reader.line_num, row) for row in reader if "".join(row).strip()]
-    start, first = _find_header([row for _, row in rows[:_HEAD_ROWS]], expected)
-    if first is None:
-        return Table((), (), [])
-    header = [cell.strip().removeprefix("#").strip() for cell in rows[start][1]]
-    rows = [(line, row) for line, row in rows[first:] if not row[0].lstrip().startswith("# ")]
-    width = max(column for column, name in enumerate(header) if name) + 1
-    for line, row in rows:
-        if len(row) > width and "".join(row[width:]).strip():
-            raise ValueError(
-                f"Row {line} has {len(row)} cells under a header of {width}. Name every column, and do not use the "
-                "separator as a decimal mark."
-            )
-        row += [""] * (width - len(row))
-    columns = zip(*(row[:width] for _, row in rows), strict=True)
-    return Table(tuple(header[:width]), tuple(columns), [line for line, _ in rows], decimal)
+def _from_text(lines: list[str], decimal: str | None, expected: Sequence[str], names: Sequence[str] | None) -> Table:
+    unmarked = (i for i, line in enumerate(lines) if line.strip() and not MARK.match(line))
+    head = lines[: next(unmarked, 0) + _HEAD_ROWS]
+    separators, refusals = _separators(head), []
+    for separator, lenient in [*((separator, False) for separator in separators), (separators[0], True)]:
+        layout = Layout(list(text_rows(head, separator)), separator, lenient)
+        try:
+            header = _header(layout, expected, names)
+        except MisalignedError as refusal:
+            refusals.append(str(refusal))
+        else:
+            return table_under(header, layout, list(text_rows(lines, separator)), decimal)
+    raise ValueError(refusals[0])
 
 
-def _reader(text: str, separator: str) -> Any:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+def _separators(lines: list[str]) -> list[str]:
+    """The first separator that cuts the runs into cells, and blanks where that one may be padding or a decimal mark."""
+    runs = [line for line in lines if not MARK.match(line) or NUMBERED.match(line)]
+    scores = {separator: sum(_is_cut(split(line, separator)) for line in runs) for separator in SEPARATORS}
+    first = next(separator for separator in SEPARATORS if 2 * scores[separator] >= max(scores.values()))
+    if not scores[first]:
+        return [","]
+    if first not in "\t," or 2 * scores[" "] < scores[first]:
+        return [first]
+    has_decimal_commas = first == "," and 2 * sum(bool(_SPACED_DECIMALS.search(line)) for line in runs) >= scores[" "]
+    return [" ", ","] if has_decimal_commas else [first, " "]
 
 
-def _separator(sample: str) -> str:
-    """The first that splits most lines into several cells."""
-    for separator in _SEPARATORS:
-        widths = [len(row) for row in _reader(sample, separator) if "".join(row).strip()]
-        if 2 * sum(width > 1 for width in widths) > len(widths):
-            return separator
-    return ","
+def _is_cut(cells: list[str]) -> bool:
+    return len(cells) > 1 and any(map(looks_numeric, cells))
 
 
-def _find_header(rows: list[list[str]], expected: Sequence[str]) -> tuple[int, int | None]:
-    """The header's row, and the first row of data if there is one. A row of units may lie between them."""
-    counts = [sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in row) for row in rows]
-    if not any(counts):
-        return 0, None
-    usual = max(Counter(filter(None, counts)).items(), key=lambda pair: pair[::-1])[0]
-    known = set(map(_plain, expected))
-
-    def likeness(i: int) -> tuple[int, int, int]:
-        cells = [cell.strip(" #") for cell in rows[i]]
-        names = sum(bool(cell) and cell[0] not in "[(" for cell in cells) - counts[i]
-        return len(known.intersection(map(_plain, cells))), names, i
-
-    above = range(next(i for i, count in enumerate(counts) if count >= usual))
-    if not above:
-        raise ValueError("The table has no header. Add a first row with the columns' names.")
-    start = max(above, key=likeness)
-    return start, next(i for i in range(start + 1, len(rows)) if counts[i])
+def _header(layout: Layout, expected: Sequence[str], names: Sequence[str] | None) -> Header:
+    return layout.header(expected) if names is None else layout.named(names)
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_]+", "", name).casefold()
+def _from_sheets(
+    sheets: dict[str, list[Row]], decimal: str | None, expected: Sequence[str], names: Sequence[str] | None
+) -> Table:
+    found, refusals = {}, []
+    for title, rows in sheets.items():
+        try:
+            layout = Layout(rows[:_HEAD_ROWS], None)
+            found[title] = _header(layout, expected, names), layout
+        except ValueError as refusal:
+            refusals.append(f"In the sheet {title!r}: {refusal}")
+    if not found:
+        raise ValueError(" ".join(refusals) or NO_ROWS)
+    known = set(map(plain, expected))
+    hits = {title: len(known.intersection(map(plain, header.names))) for title, (header, _) in found.items()}
+    best = [title for title in found if hits[title] == max(hits.values())]
+    if len(best) > 1:
+        raise ValueError(f"The sheets {', '.join(map(repr, best))} each hold a table. Choose one with sheet=.")
+    return table_under(*found[best[0]], sheets[best[0]], decimal)

@@ -66,7 +66,7 @@ def first_roles(table: pl.Table) -> dict[str, str]:
     roles = {}
     for name, cells in zip(table.names, table.cells, strict=True):
         if name:
-            sample = [cell.strip() for cell in cells[:200]]
+            sample = [str(cell).strip() for cell in cells[:200]]
             is_numeric = any(cell.lstrip("+-−.,")[:1].isdigit() for cell in sample) and len(set(cells)) > 1
             counts_rows = any(sample == [str(i + start) for i in range(len(sample))] for start in (0, 1))
             grading = {"h": MESH_SIZE, "meshsize": MESH_SIZE, "level": LEVEL}.get(

@@ -21,8 +21,9 @@ _FIT = (
     r"S_n=\operatorname{Var}\mathbb{E}[f\mid y_n]\,/\operatorname{Var}f"
 )
 _INVITATION = (
-    "<p>Upload a CSV file with a header and one row for each run: a column for each input, one for the output and, "
-    f"if you like, one for the mesh size or level. The limit is {uploads.MAX_BYTES // 2**20} MB. For example:</p>"
+    "<p>Upload a CSV file or a workbook with a header and one row for each run: a column for each input, one for the "
+    "output and, if you like, one for the mesh size or level. "
+    f"The limit is {uploads.MAX_BYTES // 2**20} MB. For example:</p>"
     + style.table(("k", "load", "h", "drag"), [("1.31", "10.4", "0.1", "0.524"), ("1.87", "9.2", "0.05", "0.391")])
 )
 
@@ -106,7 +107,7 @@ class DataView(View):
             self._rows = [_ColumnRow(table, *entry, self._outdate) for entry in uploads.first_roles(table).items()]
             self._columns.objects = [row.layout for row in self._rows]
             insist(self._fit_button, disabled=False)
-            self._say(f"{len(table):,} rows. Choose each column's role, then press Fit.")
+            self._say(" ".join([f"{len(table):,} rows.", *table.notes, "Choose each column's role, then press Fit."]))
 
     async def _fit(self, *_: object) -> None:
         choices = [row.choice for row in self._rows]
