@@ -29,7 +29,7 @@ def test_a_saved_surrogate_is_the_same_surrogate(surrogate, tmp_path):
         lambda s: s(y),
         lambda s: s.gradient(y),
         lambda s: s.mean_interval,
-        lambda s: s.quantile(0.9, samples=256),
+        lambda s: s.quantile_interval(0.9, samples=256),
     ):
         np.testing.assert_array_equal(ask(loaded), ask(surrogate))
 

@@ -14,6 +14,7 @@ from polylevel._types import Array, PerOutput, Seed, whole_number
 from polylevel.polynomials import sensitivity, storage
 from polylevel.polynomials.index_sets import merge
 from polylevel.polynomials.inputs import Inputs
+from polylevel.polynomials.output.answers import OutputLaw, reported
 from polylevel.polynomials.products import Products, products_of
 from polylevel.polynomials.space import Space
 from polylevel.polynomials.tails import assess_tails
@@ -134,20 +135,57 @@ class Expansion:
         )
 
     def quantile(self, probability: ArrayLike, *, samples: int = 2**17, rng: Seed = 0) -> PerOutput:
-        """The output's quantiles, from `output_samples`."""
-        wanted = np.asarray(probability, dtype=float)
-        if not ((wanted >= 0) & (wanted <= 1)).all():
-            raise ValueError(f"Probabilities lie between 0 and 1, not {probability!r}. Write 95% as 0.95.")
-        return np.quantile(self.output_samples(samples, rng=rng), wanted, axis=0)
+        """The surrogate's quantiles, under the inputs' whole laws.
+
+        Parameters
+        ----------
+        probability : float or array
+            From 1e-12 to 1 − 1e-12; or 0 or 1, for an end of the output's range if it has one.
+        samples : int
+            The Sobol' points for the body of the distribution. The tails get importance samples of their own.
+        rng : int or Generator
+
+        Returns
+        -------
+        float or array
+            With the shape of `probability`, and a last axis for several outputs.
+
+        Raises
+        ------
+        ValueError
+            If all that is asked is out of reach. If only some is, that is NaN, with a warning.
+
+        Warns
+        -----
+        RuntimeWarning
+            If the surrogate's error leaves the model's own quantile open; see `quantile_interval`.
+        """
+        asked = np.asarray(probability, dtype=float)
+        return reported(self._law(samples, rng).quantile(asked), "quantile", asked)
 
     def exceedance(self, threshold: ArrayLike, *, samples: int = 2**17, rng: Seed = 0) -> PerOutput:
-        """P(output > threshold), from the same samples. It resolves nothing below about 10/samples."""
-        levels = np.asarray(threshold, dtype=float)
-        if np.isnan(levels).any():
-            raise ValueError("The threshold is NaN. Give a number in the output's units.")
-        values = self.output_samples(samples, rng=rng)
-        shares = np.array([(values > level).mean(axis=0) for level in levels.ravel()])
-        return shares.reshape(levels.shape + values.shape[1:])[()]
+        """P(surrogate > threshold), down to 1e-12, with a standard error of about 2% of it or of its complement.
+
+        It is 0 only past the surrogate's largest value. The arguments, refusals and warnings are those of `quantile`.
+        """
+        asked = np.asarray(threshold, dtype=float)
+        return reported(self._law(samples, rng).exceedance(asked), "exceedance", asked)
+
+    def quantile_interval(
+        self, probability: ArrayLike, *, samples: int = 2**17, rng: Seed = 0
+    ) -> tuple[PerOutput, PerOutput]:
+        """The range of `quantile` over all functions within `error` of the surrogate, with the sampling's error."""
+        self._require_error()
+        answer = self._law(samples, rng).quantile(np.asarray(probability, dtype=float))
+        return answer.low[()], answer.high[()]
+
+    def exceedance_interval(
+        self, threshold: ArrayLike, *, samples: int = 2**17, rng: Seed = 0
+    ) -> tuple[PerOutput, PerOutput]:
+        """The range of `exceedance` over all functions within `error` of the surrogate, with the sampling's error."""
+        self._require_error()
+        answer = self._law(samples, rng).exceedance(np.asarray(threshold, dtype=float))
+        return answer.low[()], answer.high[()]
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write plain arrays to `path`, which holds either the old file or the whole new one at all times."""
@@ -201,16 +239,22 @@ class Expansion:
     @cached_property
     def _bound(self) -> PerOutput:
         """The L2 error, and what cutting off the inputs' tails can do to a moment."""
-        if self.error is None:
-            raise ValueError(
-                "This expansion carries no error bound, so it has no intervals. Surrogates from approximate() do; "
-                "or give one, with Expansion(s.space, s.coefficients, error=...)."
-            )
+        self._require_error()
         error = np.atleast_1d(self.error)
         tails = assess_tails(self.space, self.coefficients.reshape(len(self.space), -1), error)
         # The polynomials of laws other than the uniform one come from a quadrature rule that is about this good.
         error = error + 2e-7 * self.std * (not all(law.is_uniform for law in self.inputs.marginals))
         return (error + sum(tail.shift for tail in tails)).reshape(np.shape(self.error))[()]
+
+    def _require_error(self) -> None:
+        if self.error is None:
+            raise ValueError(
+                "This expansion carries no error bound, so it has no intervals. Surrogates from approximate() do; "
+                "or give one, with Expansion(s.space, s.coefficients, error=...)."
+            )
+
+    def _law(self, samples: int, rng: Seed) -> OutputLaw:
+        return OutputLaw(self.space, self.coefficients, self.error, self.held, samples, rng)
 
     def _shares(self, membership: np.ndarray) -> Array:
         return sensitivity.variance_shares(self.coefficients, self._varies, membership)

@@ -24,7 +24,7 @@ def marginal_of(name: str, law: Law) -> Marginal:
     if not (np.isfinite(marginal.b).all() and np.isfinite(marginal.masses).all()):
         raise ValueError(
             f"Input {name!r} has a density or quantiles that SciPy cannot evaluate between the probabilities "
-            f"{TAIL_PROBABILITY:g} and 1 − {TAIL_PROBABILITY:g}. Truncate it with scipy.stats.truncate."
+            f"{TAIL_PROBABILITY:g} and 1 - {TAIL_PROBABILITY:g}. Truncate it with scipy.stats.truncate."
         )
     return marginal
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
-from numba import njit
 
+from polylevel._kernels import kernel
 from polylevel._lanes import REGISTER_FLOATS, aligned_floats, lane_sum, store, with_width
 from polylevel._pieces import row_blocks, spread
 from polylevel._types import Array, IntArray
@@ -98,7 +98,7 @@ def products_of(inputs: Inputs, indices: IntArray, derivative: int = -1) -> Prod
     return Products(len(indices), *build_tree(inputs, indices, derivative))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def _walk(
     mode: int, squared: bool, z: Array, links: IntArray, recurrence: Array, nodes: IntArray, vector: Array, out: Array
 ) -> None:

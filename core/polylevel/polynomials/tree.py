@@ -1,8 +1,8 @@
 """Arrange an index set for evaluation: a table of univariate polynomials, and a tree of their products."""
 
 import numpy as np
-from numba import njit
 
+from polylevel._kernels import kernel
 from polylevel._types import Array, IntArray
 from polylevel.polynomials.inputs import Inputs
 
@@ -18,7 +18,7 @@ def build_tree(inputs: Inputs, indices: IntArray, derivative: int) -> tuple[IntA
     return _build(indices, order, *inputs.recurrences, derivative)
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _build(indices: IntArray, order: IntArray, a: Array, b: Array, derivative: int) -> tuple[IntArray, Array, IntArray]:
     K, N = indices.shape
     degrees, first_row, factors = np.zeros(N, np.int64), np.zeros(N, np.int64), K

@@ -1,0 +1,1 @@
+"""The distribution of a surrogate's output, far into its tails."""

@@ -1,0 +1,129 @@
+"""A surrogate as a function of independent standard normal scores, in which rare events are sampled."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri
+
+from polylevel._types import Array, IntArray
+from polylevel.polynomials.inputs import Inputs
+from polylevel.polynomials.marginal import Marginal
+from polylevel.polynomials.products import Products, products_of
+from polylevel.polynomials.space import Space
+
+#: Scores are tabulated up to this size, beyond which lies a probability of 1e-19, at this many a unit.
+_REACH, _DENSITY = 9, 1024
+_GRID = np.linspace(-_REACH, _REACH, 2 * _REACH * _DENSITY + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreMap:
+    """The inputs that a space depends on, under their whole laws: the tails in which no model runs count too."""
+
+    inputs: Inputs
+    indices: IntArray
+    held: tuple[int, ...]
+
+    @classmethod
+    def of(cls, space: Space, held: tuple[int, ...], terms: np.ndarray) -> "ScoreMap":
+        """For the chosen `terms` of a space."""
+        indices = space.indices[terms]
+        used = np.flatnonzero(indices.any(axis=0)).tolist() or [0]
+        inputs = Inputs(tuple(space.inputs.names[j] for j in used), tuple(space.inputs.marginals[j] for j in used))
+        return cls(inputs, indices[:, used], tuple(used.index(j) for j in held if j in used))
+
+    @property
+    def N(self) -> int:
+        return len(self.inputs)
+
+    @cached_property
+    def products(self) -> Products:
+        return products_of(self.inputs, self.indices)
+
+    @cached_property
+    def box(self) -> Array:
+        """The (N, 2) range of the standard variables that is tabulated."""
+        return self.standard(np.outer([-_REACH, _REACH], np.ones(self.N))).T
+
+    def is_cut_off(self, z: Array) -> bool:
+        """Whether this point is at an end of the box that is not the end of its input's range."""
+        at_an_end = np.isclose(z[:, None], self.box, rtol=1e-6).any(axis=1)
+        return bool((at_an_end & (np.abs(z) > 1 + 1e-6)).any())
+
+    def standard(self, scores: Array) -> Array:
+        """The standard variables z of (M, N) scores."""
+        table, slopes, offsets = self._tables
+        place = np.clip(scores, -_REACH, _REACH)
+        place *= _DENSITY
+        place += offsets
+        cell = place.astype(np.intp)
+        place -= cell
+        place *= slopes.take(cell)
+        place += table.take(cell)
+        return place
+
+    @cached_property
+    def _tables(self) -> tuple[Array, Array, Array]:
+        """The distinct tables end to end, and where each input's score 0 is in them."""
+        kinds = [(law, j in self.held) for j, law in enumerate(self.inputs.marginals)]
+        distinct = list(dict.fromkeys(kinds))
+        tables = np.array([np.clip(_table(law), -1, 1) if is_held else _table(law) for law, is_held in distinct])
+        offsets = np.array([distinct.index(kind) * len(_GRID) + _REACH * _DENSITY for kind in kinds], dtype=float)
+        return tables.ravel(), np.diff(tables, append=tables[:, -1:]).ravel(), offsets
+
+
+def normal_scores(probabilities: Array) -> Array:
+    return np.asarray(ndtri(np.maximum(probabilities, 1e-12)))
+
+
+def _table(law: Marginal) -> Array:
+    """z at each score of the grid, from what a saved surrogate keeps of the law."""
+    wanted = log_ndtr(_GRID) - log_ndtr(-_GRID)
+    if law.is_uniform:
+        return np.tanh(wanted / 2)
+    (left, left_masses), (right, right_masses) = (_outward(law, side) for side in (-1, 1))
+    inside = law.masses * (1 - left_masses.sum() - right_masses.sum())
+    below = left_masses.sum() + np.concatenate([[0], np.cumsum(inside)])
+    above = right_masses.sum() + np.concatenate([np.cumsum(inside[::-1])[::-1], [0]])
+    z = np.concatenate([left[::-1], law.edges, right])
+    with np.errstate(divide="ignore"):
+        odds = np.concatenate([_log_beyond(left_masses)[::-1], np.log(below / above), -_log_beyond(right_masses)])
+        # Near a bounded end, probability is a power of the distance, so both are interpolated in logarithms.
+        ends = len(left) == 0, len(right) == 0
+        stretched = _stretch(z, *ends)
+    known = np.isfinite(odds) & np.isfinite(stretched)
+    odds, stretched = odds[known], np.maximum.accumulate(stretched[known])
+    values = np.interp(wanted, odds, stretched)
+    for outside, last, before in ((wanted < odds[0], 0, 1), (wanted > odds[-1], -1, -2)):
+        slope = (stretched[last] - stretched[before]) / ((odds[last] - odds[before]) or np.inf)
+        values[outside] += slope * (wanted[outside] - odds[last])
+    return _unstretch(values, *ends)
+
+
+def _outward(law: Marginal, side: int) -> tuple[Array, Array]:
+    """The quadrature rule of the tail that was cut off on this side."""
+    rows = law.tail_points * side > 0
+    return law.tail_points[rows], law.tail_masses[rows]
+
+
+def _log_beyond(masses: Array) -> Array:
+    """Each point of a tail stands at the geometric mean of the probabilities beyond its cell's two ends."""
+    beyond = np.cumsum(masses[::-1])[::-1]
+    return (np.log(beyond) + np.log(np.append(beyond[1:], 0)[: len(beyond)])) / 2
+
+
+def _stretch(z: Array, ends_below: bool, ends_above: bool) -> Array:
+    if ends_below and ends_above:
+        return np.arctanh(z)
+    if ends_below:
+        return np.log1p(z)
+    return -np.log1p(-z) if ends_above else z
+
+
+def _unstretch(values: Array, ends_below: bool, ends_above: bool) -> Array:
+    if ends_below and ends_above:
+        return np.tanh(values)
+    if ends_below:
+        return np.expm1(values)
+    return -np.expm1(-values) if ends_above else values
