@@ -2,6 +2,7 @@
 
 import os
 import time
+from pathlib import Path
 
 import numpy as np
 from scipy import stats
@@ -40,3 +41,22 @@ def crashing(y: np.ndarray) -> float:
     if y[0] > 0.9:
         os._exit(1)
     return y[0]
+
+
+def meeting(folder: str, y: np.ndarray) -> float:
+    """Run k = 0 fails once the others have begun; those end when there is a file named go."""
+    meeting_place = Path(folder)
+    (meeting_place / f"began {y[0]} {time.time()}").touch()
+    for _ in range(6000):
+        if y[0] == 0 and len(list(meeting_place.glob("began *"))) >= 4:
+            (meeting_place / "go").touch()
+            raise RuntimeError("diverged")
+        if y[0] > 0 and (meeting_place / "go").exists():
+            break
+        time.sleep(0.01)
+    time.sleep(0.3)
+    return y[0]
+
+
+def raising(y: np.ndarray) -> float:
+    raise RuntimeError("the stiffness matrix is singular")

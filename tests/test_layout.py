@@ -19,6 +19,8 @@ RANK = {
     "sampling": 4,
     "polynomials": 5,
     "_types": 6,
+    "_kernels": 6,
+    "_text": 6,
     "_lanes": 6,
     "_pieces": 6,
 }

@@ -15,6 +15,7 @@ from polylevel.models.reference import Reference
 from polylevel.models.remote import umbridge_model
 from polylevel.models.simulator import ModelError
 from polylevel.models.store import StoreError
+from polylevel.models.threads import WorkerThreads
 from polylevel.multilevel.approximate import approximate, approximate_steps
 from polylevel.multilevel.complexity import Complexity, complexity
 from polylevel.multilevel.planning.pilot import pilot
@@ -52,6 +53,7 @@ __all__ = [
     "StabilityCurve",
     "StoreError",
     "Table",
+    "WorkerThreads",
     "anisotropic",
     "approximate",
     "approximate_steps",

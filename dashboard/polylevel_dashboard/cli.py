@@ -5,10 +5,10 @@ import errno
 import runpy
 import sys
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -24,26 +24,28 @@ def main(arguments: Sequence[str] | None = None) -> None:
         "--allow-origin",
         action="append",
         default=[],
-        metavar="HOST:PORT",
-        help="a name under which others reach this server; repeat it for several",
+        type=_origin,
+        metavar="ADDRESS",
+        help="a HOST:PORT or https://HOST under which others reach this server; repeat it for several",
     )
     serve.add_argument("--no-browser", action="store_true", help="do not open a browser window")
     options = parser.parse_args(arguments)
     if not 1 <= options.port <= 65535:
         serve.error(f"--port must be from 1 to 65535, not {options.port}")
 
-    if options.workers < 1 or (not options.model and (options.store or options.workers > 1)):
-        serve.error("--store and --workers, which is at least 1, apply to a model of your own")
+    if not 1 <= options.workers <= 10_000 or (not options.model and (options.store or options.workers > 1)):
+        serve.error("--store and --workers, which is from 1 to 10,000, apply to a model of your own")
 
     # These take seconds to import, which --help should not wait for.
     import panel as pn
 
+    import polylevel as pl
     from polylevel_dashboard.page import create_page
     from polylevel_dashboard.settings import own_problem
 
     own = None
     if options.model:
-        executor = ThreadPoolExecutor(options.workers) if options.workers > 1 else None
+        executor = pl.WorkerThreads(options.workers)
         own = own_problem(*_load_model(options.model, serve), store=options.store, executor=executor)
 
     own_names = [f"{host}:{options.port}" for host in dict.fromkeys(["localhost", "127.0.0.1", options.address])]
@@ -59,6 +61,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except OSError as error:
         remedy = "Choose another with --port." if error.errno == errno.EADDRINUSE else "Check --address and --port."
         parser.exit(1, f"polylevel: cannot serve on {options.address}:{options.port}: {error.strerror}. {remedy}\n")
+
+
+def _origin(text: str) -> str:
+    """As Bokeh's list has it. Browsers leave out a scheme's usual port, and Bokeh then assumes 80."""
+    try:
+        parts = urlsplit(text if "://" in text else f"//{text}")
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = port = None
+    if not host or ":" in host:
+        raise argparse.ArgumentTypeError(f"{text!r} is not an address such as lab.example:5006 or https://lab.example")
+    return host if port in (None, 443) else f"{host}:{port}"
 
 
 def _load_model(target: str, parser: argparse.ArgumentParser) -> tuple[Any, str]:

@@ -48,6 +48,9 @@ class Dashboard(Frame):
         return Frame(f"{self.url}?{urlencode(query)}")
 
     def stop(self) -> None:
+        """End the server, and any run of your model."""
+        if self._own and self._own.own_runs:
+            self._own.own_runs.stop()
         self._server.stop()
 
 

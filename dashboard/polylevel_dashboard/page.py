@@ -3,6 +3,7 @@
 import time
 from html import escape
 from typing import Any
+from urllib.parse import parse_qsl
 
 import panel as pn
 import panel_material_ui as mui
@@ -37,12 +38,16 @@ _POLL_MILLISECONDS, _REDRAW_SECONDS = 25, 0.3
 
 class Visit:
     def __init__(self, own: Problem | None, query: dict[str, str]) -> None:
-        self.store, self.tasks = Store(own), Tasks()
+        runs = own.own_runs if own else None
+        self.store = Store(own)
+        self.tasks = Tasks(runs, lambda: address.to_query(self.store, {}))
+        if runs and query.keys() <= set(address.APPEARANCE):
+            query = dict(parse_qsl(runs.query)) | query
         values, complaints = address.from_query(self.store, query)
         self.store.load(values)
         self._appearance = {name: query[name] for name in address.APPEARANCE if name in query}
         self._document, self._views = pn.state.curdoc, dict[str, View]()
-        self._is_outdated = self._is_scheduled = False
+        self._is_outdated = self._is_scheduled = self._was_running = False
         self._drawn = 0.0
 
         self._bridge = Bridge(width=0, height=0, margin=0)
@@ -105,10 +110,12 @@ class Visit:
         self._is_scheduled = False
         has_news, is_urgent = self.tasks.news()
         with set_curdoc(self._document):
+            # Whether a user's own model may be started depends on runs that the open view does not show.
+            is_urgent |= self._was_running and not self.tasks.is_running
             if self._is_outdated or is_urgent or (has_news and time.monotonic() > self._drawn + _REDRAW_SECONDS):
                 self._draw()
             # A user's own run may end while another view is open.
-            is_running = self.tasks.is_running
+            is_running = self._was_running = self.tasks.is_running
             self._sidebar.refresh(self._views[self.store.view].needs_N, is_running)
         if is_running:
             self.schedule()

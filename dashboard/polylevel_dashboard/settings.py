@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polylevel as pl
+from polylevel_dashboard.own_runs import OwnRuns
 
 METHODS = {"adaptive": "Adaptive", "theorem": "Theorem", "single-level": "Single level"}
 MEASURES = {"optimal": "Optimal", "arcsine": "Arcsine", "input": "Uniform"}
@@ -26,10 +27,14 @@ class Problem:
     cost_unit: str = "cells"
     #: The settings that it starts from. A relative tolerance of 1e-4 would be far harder than an absolute one.
     defaults: dict[str, Any] = field(default_factory=lambda: {"tolerance": 1e-2})
-    #: A user's own model, whose runs are spent only on request.
-    is_own: bool = False
+    #: The runs of a user's own model, which are spent only on request.
+    own_runs: OwnRuns | None = None
     #: Passed on to every method.
     options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_own(self) -> bool:
+        return self.own_runs is not None
 
 
 @dataclass(frozen=True)
@@ -79,8 +84,9 @@ def own_problem(model: pl.Model, code: str = "model", **options: Any) -> Problem
         r"f=\text{your model}",
         cost_unit="seconds" if model.cost() is None else "cost units",
         defaults={"tolerance": 1e-2, "budget": 3600},
-        is_own=True,
-        options=options,
+        own_runs=OwnRuns(),
+        # On a thread of its own, a solver that is slow or hangs cannot delay Stop.
+        options=options | {"executor": options.get("executor") or pl.WorkerThreads()},
     )
 
 

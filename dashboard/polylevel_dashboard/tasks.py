@@ -1,25 +1,27 @@
 """One visitor's hold on jobs: those that the open view asked for when it was last drawn."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from polylevel_dashboard.jobs import Job, Key, Outcome, Value, Work
+from polylevel_dashboard.jobs import STOPPED, Job, Key, Outcome, Value, Work
+from polylevel_dashboard.own_runs import OwnRuns
 
-STOPPED = "Stopped."
 #: Finished jobs that are kept, so that going back to a tab or a setting shows it at once.
 _KEPT = 12
 _WAITING: Outcome[Any] = Outcome(None, True, "Press Start to run your model.")
-_OCCUPIED: Outcome[Any] = Outcome(None, True, "Your model is running with other settings. Go back, or press Stop.")
 
 
 class Tasks:
-    def __init__(self) -> None:
+    """`query` spells out the visitor's present state."""
+
+    def __init__(self, own: OwnRuns | None = None, query: Callable[[], str] = str) -> None:
         #: The longest unused comes first.
         self._held: dict[Key, Job] = {}
         #: Runs of a user's own model. They start only on request, and outlast a change of tab or setting.
-        self._costly: set[Key] = set()
+        self._own = own or OwnRuns()
+        self._query = query
         self._stopped: dict[Key, Outcome[Any]] = {}
         self._shown: dict[Key, Outcome[Any]] = {}
         self._afresh = False
@@ -32,7 +34,7 @@ class Tasks:
             yield
         finally:
             self._afresh = False
-            wanted = self._shown.keys() | self._costly
+            wanted = self._shown.keys()
             self._stopped = {key: outcome for key, outcome in self._stopped.items() if key in wanted}
             spare = [key for key in self._held if key not in wanted]
             kept = [key for key in spare if self._held[key].outcome.finished][-_KEPT:]
@@ -49,31 +51,42 @@ class Tasks:
     ) -> Outcome[Value]:
         """How `work` stands. Costly work begins only when `afresh`, which by default means just after `start`.
 
-        With `once`, work that has given its value is never begun again.
+        With `once`, costly work that has given its value is never begun again.
         """
         key, afresh = (work, arguments), self._afresh if afresh is None else afresh
-        afresh = afresh and not (once and key in self._held and self._held[key].outcome.value is not None)
+        if costly:
+            self._shown[key] = self._need_own(key, afresh, once)
+            return self._shown[key]
         if afresh:
             self._stopped.pop(key, None)
         job = self._held.pop(key, None)
-        if afresh or not (job or costly or key in self._stopped):
+        if afresh or not (job or key in self._stopped):
             earlier, job = job, Job.hold(key, afresh)
             if earlier:
                 earlier.release()
-            if costly:
-                self._costly.add(key)
         if job:
             self._held[key] = job
-        is_free = all(self._held[other].outcome.finished for other in self._costly & self._held.keys())
-        self._shown[key] = job.outcome if job else self._stopped.get(key, _WAITING if is_free else _OCCUPIED)
+        self._shown[key] = job.outcome if job else self._stopped[key]
         return self._shown[key]
+
+    def _need_own(self, key: Key, afresh: bool, once: bool) -> Outcome[Any]:
+        job = self._own.find(key)
+        if afresh and not (once and job and job.outcome.value is not None):
+            self._own.start(key, self._query())
+        if job := self._own.find(key):
+            return job.outcome
+        if not self._own.is_running:
+            return _WAITING
+        settings = self._own.query.replace("&", ", ") or "those that the page opens with"
+        return Outcome(None, True, f"Your model is running with other settings ({settings}). Go back, or press Stop.")
 
     def start(self) -> None:
         """Have the next drawing start all that it needs, even what was stopped or has finished."""
         self._afresh = True
 
     def stop(self) -> None:
-        """Keep what has arrived. A job goes on for any other visitor who holds it."""
+        """Keep what has arrived. A job goes on for any other visitor who holds it, unless it runs the user's model."""
+        self._own.stop()
         for key, job in list(self._held.items()):
             if not job.outcome.finished:
                 self._stopped[key] = replace(job.outcome, finished=True, failure=STOPPED)
@@ -87,13 +100,10 @@ class Tasks:
     @property
     def is_running(self) -> bool:
         outcomes = [*self._shown.values(), *(job.outcome for job in self._held.values())]
-        return not all(outcome.finished for outcome in outcomes)
+        return self._own.is_running or not all(outcome.finished for outcome in outcomes)
 
     def news(self) -> tuple[bool, bool]:
         """Whether anything has arrived since the last drawing, and whether that is a first or a last value."""
-        changes = [
-            (shown, self._held[key].outcome)
-            for key, shown in self._shown.items()
-            if key in self._held and self._held[key].outcome is not shown
-        ]
+        jobs = ((shown, self._held.get(key) or self._own.find(key)) for key, shown in self._shown.items())
+        changes = [(shown, job.outcome) for shown, job in jobs if job and job.outcome is not shown]
         return bool(changes), any(old.value is None or new.finished for old, new in changes)

@@ -1,8 +1,13 @@
 import os
+import signal
+import sqlite3
 import subprocess
 import sys
+import time
+from contextlib import closing
 
 import numpy as np
+import psutil
 import pytest
 from playwright.sync_api import expect
 
@@ -351,6 +356,67 @@ def test_the_command_shows_your_own_model_and_waits_for_start(browser, tmp_path)
         assert visitor.wait_for_points("terms", "size") > 0
         assert visitor.errors == visitor.outside == []
         visitor.page.close()
+
+
+def test_your_own_run_belongs_to_the_server(browser, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import time, polylevel, scipy.stats\n"
+        "def f(y):\n"
+        "    with open('log', 'a') as log:\n"
+        "        print(*y, file=log)\n"
+        "    time.sleep(0.05)\n"
+        "    return float(y[0] > y[1])\n"
+        "model = polylevel.Model(f, [scipy.stats.uniform()] * 2, 1, vectorized=False)\n"
+    )
+
+    def runs():
+        return (tmp_path / "log").read_text().splitlines()
+
+    def wait_for_more_runs():
+        goal = len(runs()) + 10
+        while len(runs()) < goal:
+            expect(visitor.page.get_by_role("button", name="Stop")).to_be_enabled()
+            visitor.page.wait_for_timeout(100)
+
+    # Sessions expire at once here, as they would after half a minute.
+    code = (
+        "import functools, panel; from polylevel_dashboard.cli import main\n"
+        "brief = dict(unused_session_lifetime_milliseconds=3000, check_unused_sessions_milliseconds=100)\n"
+        "panel.serve = functools.partial(panel.serve, **brief); main()"
+    )
+    command = [sys.executable, "-c", code, "serve", "mine.py", "--no-browser", "--store", "runs.db"]
+    with serving(command, cwd=tmp_path) as (url, server):
+        visitor = Visitor(browser, url + "?seed=5")
+        visitor.press("Start")
+        expect(visitor.page.locator(".status")).to_contain_text("Running")
+        visitor.page.close()
+        time.sleep(4)
+
+        visitor = Visitor(browser, "about:blank")
+        page = visitor.page
+        page.add_init_script("WebSocket = class extends WebSocket { constructor(a, b) { self.socket = super(a, b) } }")
+        page.goto(url)
+        expect(page.locator(".status")).to_contain_text("Running")
+        assert visitor.query == {"seed": "5"}
+        wait_for_more_runs()
+
+        page.context.set_offline(True)
+        page.evaluate("socket.close()")
+        expect(page.locator(".connection-lost")).to_be_visible()
+        page.context.set_offline(False)
+        expect(page.locator(".connection-lost")).to_have_count(0)
+        wait_for_more_runs()
+        visitor.press("Stop")
+        expect(page.locator(".status")).to_contain_text("Stopped")
+        visitor.press("Start")
+        wait_for_more_runs()
+
+        os.kill(server, signal.SIGINT)
+        assert psutil.Process(server).wait(30) == 0
+        page.close()
+    with closing(sqlite3.connect(tmp_path / "runs.db")) as store:
+        assert store.execute("SELECT count(*) FROM runs WHERE NOT repeat").fetchone() == (len(set(runs())),)
+    assert not list(tmp_path.glob("*.lock"))
 
 
 def test_show_serves_the_page_that_a_notebook_displays(browser):

@@ -3,7 +3,9 @@ import time
 
 import pytest
 
-from polylevel_dashboard.tasks import STOPPED, Tasks
+from polylevel_dashboard.jobs import STOPPED
+from polylevel_dashboard.own_runs import OwnRuns
+from polylevel_dashboard.tasks import Tasks
 
 
 class Counter:
@@ -78,6 +80,20 @@ def test_costly_work_waits_for_start_and_outlasts_a_change(work):
     assert "running with other settings" in draw(tasks, (work, "b"), costly=True)[0].failure
     assert tasks.is_running and not work.ended.is_set()
     assert draw(tasks, (work, "a"), costly=True)[0].value == "a" and work.starts == 1
+
+
+def test_costly_work_outlasts_its_visitor_and_any_other_can_stop_it(work):
+    runs = OwnRuns()
+    first, second = Tasks(runs, lambda: "seed=3"), Tasks(runs)
+    first.start()
+    until(lambda: draw(first, (work, "a"), costly=True)[0].value)
+    first.close()
+    assert draw(second, (work, "a"), costly=True)[0].value == "a" and second.is_running and runs.query == "seed=3"
+    second.start()
+    assert "other settings (seed=3)" in draw(second, (work, "b"), costly=True)[0].failure
+    assert work.starts == 1 and not work.ended.is_set()
+    second.stop()
+    assert work.ended.wait(10) and draw(Tasks(runs), (work, "a"), costly=True)[0].failure == STOPPED
 
 
 def test_a_failure_is_reported():

@@ -1,5 +1,6 @@
 import multiprocessing
 import threading
+import traceback
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
@@ -43,6 +44,12 @@ def test_a_failure_on_a_worker_names_its_point(executor):
     model = pl.Model(np.linalg.cholesky, INPUTS, vectorized=False)
     with pytest.raises(pl.ModelError, match=r"raised LinAlgError.* at k=0\.25, q=0\.5"):
         pl.evaluate(model, [[0.25, 0.5]], executor=executor)
+
+
+def test_a_solvers_traceback_comes_back_from_its_worker(executor):
+    with pytest.raises(pl.ModelError) as caught:
+        pl.evaluate(pl.Model(simulators.raising, INPUTS), [[0.25, 0.5]], executor=executor)
+    assert "in raising" in "".join(traceback.format_exception(caught.value))
 
 
 def test_four_runs_on_four_workers_run_at_once():

@@ -106,3 +106,24 @@ def test_a_data_frame_is_read_by_its_column_names():
 
     s = pl.approximate(pl.Model(lambda y: y[:, 0] - y[:, 1], TWO), 1e-3, rng=0).surrogate
     assert s(pd.DataFrame({"q": [10.0], "note": ["a"], "k": [2.0]})) == pytest.approx([-8])
+
+
+@pytest.mark.parametrize(
+    ("function", "vectorized", "cause"),
+    [
+        (lambda y: (1.0, [2, 3]), False, r"returned \(1.0, \[2, 3\]\) at y1=0.0.*one flat row"),
+        (lambda y: {"lift": 1.0}, False, "returned {'lift': 1.0}"),
+        (lambda y: (y[:, 0], y[:, 0] + 1), True, "tuple of 2 arrays.*column_stack"),
+    ],
+)
+def test_what_a_solver_returned_is_shown(function, vectorized, cause):
+    with pytest.raises(pl.ModelError, match=cause):
+        pl.Model(function, pl.Inputs.uniform(1), vectorized=vectorized)([[0], [1]])
+
+
+@pytest.mark.parametrize(
+    "options", [{"method": "theorem", "min_batch": -5}, {"should_stop": True}, {"store": 3}, {"store_check": "no"}]
+)
+def test_faulty_options_are_refused_by_name(options):
+    with pytest.raises((ValueError, TypeError), match=list(options)[-1]):
+        pl.approximate_steps(pl.problems.mixed_regularity(), 0.1, **options)

@@ -1,7 +1,10 @@
-"""Against a real UM-Bridge server on localhost."""
+"""Against a real UM-Bridge server on localhost, and a mock of one that misbehaves."""
 
+import json
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -80,3 +83,56 @@ def test_a_stopped_server_is_explained():
         model = pl.umbridge_model(address, "forward", INPUTS)
     with pytest.raises(pl.ModelError, match=r"cannot be reached.*running"):
         pl.expectation(model, 0.1)
+
+
+@pytest.fixture
+def mock():
+    """It answers a run with the status and the body in its config, or not at all."""
+    released = threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.answer(200, '{"protocolVersion": 1.0, "models": ["forward"]}')
+
+        def do_POST(self):
+            config = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["config"]
+            if self.path == "/InputSizes":
+                self.answer(200, '{"inputSizes": [2]}')
+            elif config:
+                self.answer(**config)
+            else:
+                released.wait(100)
+
+        def answer(self, status, body):
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        released.set()
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        (
+            {"status": 503, "body": "<h1>No backend</h1>"},
+            "proxy before it, answered 503 Service Unavailable.*No backend",
+        ),
+        ({"status": 200, "body": '{"output": [[null]]}'}, r"answered \[\[null\]\]"),
+        ({"status": 400, "body": '{"error": {"message": "Bad mesh"}}'}, "Bad mesh"),
+        ({}, "within 0.5 s"),
+    ],
+)
+def test_a_reply_that_is_no_result_is_shown_with_the_point(mock, config, cause):
+    model = pl.umbridge_model(mock, "forward", INPUTS, [config], timeout=60 if config else 0.5)
+    with pytest.raises(pl.ModelError, match=cause) as caught:
+        pl.evaluate(model, [[0.25, 0.5]])
+    assert "k=0.25, q=0.5" in str(caught.value)
+
+
+def test_max_time_ends_a_call_to_a_server_that_hangs(mock):
+    assert "time budget" in pl.approximate(pl.umbridge_model(mock, "forward", INPUTS), 0.1, max_time=0.3).message

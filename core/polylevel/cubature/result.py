@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from polylevel._text import printable, show_numbers
 from polylevel._types import PerOutput
 from polylevel.cubature.posterior import GaussianCheck
-from polylevel.multilevel.result import show_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,4 +86,4 @@ class Cubature:
                 + f"{part.work / (self.work + self.reused_work):.0%} of the work"
                 for part in self.levels
             ]
-        return "\n".join(lines)
+        return printable("\n".join(lines))

@@ -1,8 +1,8 @@
 """A direct solver for small and one-dimensional meshes: banded LDLᵀ of several samples at once."""
 
 import numpy as np
-from numba import njit
 
+from polylevel._kernels import kernel
 from polylevel._lanes import aligned_floats, store, with_width
 from polylevel._types import Array
 from polylevel.fem.grid import Grid, assemble
@@ -23,7 +23,7 @@ class Banded:
         return _solve(entries, width, load)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def _solve(entries: Array, width: int, load: Array) -> Array:
     """Each entry of the band holds one sample in each lane, so the steps are those for a single matrix."""
     samples, size = len(entries), len(load)

@@ -92,7 +92,7 @@ class Diffusion:
     def _solutions(self, y: ArrayLike, mesh: _Mesh) -> Iterator[Array]:
         parameters = np.asarray(y, dtype=float)
         if parameters.ndim != 2 or len(parameters) == 0:
-            raise ValueError(f"y must have shape (M, N) with M ≥ 1, not {parameters.shape}.")
+            raise ValueError(f"y must have shape (M, N) with M >= 1, not {parameters.shape}.")
         points = mesh.grid.axis.points.size**self.d
         step = mesh.solver.batch_size * max(1, 2**15 // (mesh.solver.batch_size * points))
         # A small mesh's batch ends before a thread has started, and the largest ones take a gigabyte each.

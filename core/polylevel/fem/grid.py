@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 
+from polylevel._kernels import kernel
 from polylevel._types import Array, IntArray
 from polylevel.fem.axis import Axis
 
@@ -130,7 +130,7 @@ def apply_along_axes(matrix: sparse.csr_array, batch: Array, d: int) -> Array:
     return np.ascontiguousarray(work).reshape(len(batch), -1)
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@kernel(nogil=True, fastmath={"contract"})
 def assemble(coefficients: Array, stiffness: Array, slots: NDArray[np.int32], size: int) -> Array:
     """Each sample's matrix entries, from its coefficient at every cell's quadrature points."""
     points, pairs = stiffness.shape

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 
+from polylevel._kernels import kernel
 from polylevel._types import Array
 from polylevel.fem.axis import axis
 from polylevel.fem.grid import Grid, apply_along_axes, assemble
@@ -113,7 +113,7 @@ def _dot(left: Array, right: Array) -> Array:
     return np.einsum("si,si->s", left, right)[:, None]
 
 
-_kernel = njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+_kernel = kernel(nogil=True, fastmath={"contract"}, error_model="numpy")
 
 
 @_kernel

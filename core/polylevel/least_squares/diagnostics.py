@@ -70,7 +70,7 @@ class Diagnostics:
         estimate = "unavailable" if np.isnan(error) else f"{error:.3g}"
         return (
             f"Diagnostics({self.samples} points, {len(self.system.space)} terms, "
-            f"‖G − I‖ = {self.gram_deviation:.3g}, leave-one-out error {estimate})"
+            f"||G - I|| = {self.gram_deviation:.3g}, leave-one-out error {estimate})"
         )
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
+from polylevel._kernels import kernel
 from polylevel._types import Array, IntArray
 
 #: A term with less than this share of its norm outside the span of the others is not determined by the points.
@@ -95,7 +95,7 @@ class Stepwise:
         return Stepwise(np.vstack([self.indices, indices[chosen]]), np.vstack([self.columns, columns[chosen]]), inverse)
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+@kernel(nogil=True, fastmath={"contract"}, error_model="numpy")
 def _greedy_path(
     schur: Array, norms: Array, moments: Array, penalties: Array, total: float, free: int, room: int, floor: float
 ) -> IntArray:

@@ -21,6 +21,8 @@ class Budget:
     ) -> None:
         if not isinstance(model, Model):
             raise TypeError(f"model must be a polylevel Model, not {type(model).__name__}. Write Model(f, inputs).")
+        if should_stop is not None and not callable(should_stop):
+            raise TypeError(f"should_stop must be a function, such as an Event's is_set, not {should_stop!r}.")
         self.model, self._should_stop = model, should_stop
         self.max_work = np.inf if max_work is None else positive_number("max_work", max_work)
         self.max_time = np.inf if max_time is None else positive_number("max_time", max_time)
@@ -80,7 +82,11 @@ class Budget:
     def checkpoint(self) -> None:
         if self._should_stop and self._should_stop():
             raise Halt("Stopped on request.")
-        if self.elapsed > self.max_time:
+        self.require_time(0)
+
+    def require_time(self, seconds: float) -> None:
+        """Halt unless so many seconds are left."""
+        if self.elapsed + seconds > self.max_time:
             raise Halt(f"The time budget of {self.max_time:g} s ran out. Allow more time, or loosen the tolerance.")
 
     def require(self, work: float) -> None:

@@ -1,100 +1,110 @@
-"""Carry out tasks here or on an executor, handing back each outcome as it arrives."""
+"""Carry out tasks here or on workers, handing back each outcome as it arrives."""
 
 import contextlib
-import itertools
-import pickle
-from collections.abc import Callable, Iterable
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, as_completed, wait
-from typing import Any, NamedTuple
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import TypeAlias
 
-from polylevel._types import Array, Checkpoint, IntArray
+from polylevel._types import Checkpoint
+from polylevel.models.budget import Halt
 from polylevel.models.simulator import ModelError, Outcome, Simulator
+from polylevel.models.workers import Task, Workers
 
-_POLL_SECONDS = 0.1
-_TICKETS = itertools.count()
-
-
-class Task(NamedTuple):
-    level: int
-    #: The rows of the batch, and their points.
-    rows: IntArray
-    y: Array
-
-
-def as_executor(executor: Any) -> Executor | None:
-    if hasattr(executor, "get_executor"):
-        # A Dask client is no Executor, and would merge identical calls unless told that they are not pure.
-        executor = executor.get_executor(pure=False)
-    if executor is None or isinstance(executor, Executor):
-        return executor
-    raise TypeError(
-        "executor must be a concurrent.futures.Executor, such as ThreadPoolExecutor(8), or a Dask Client, "
-        f"not {executor!r}."
-    )
+POLL_SECONDS = 0.1
+#: How long runs in flight may hold up a call that is out of time, or has been stopped.
+GRACE_SECONDS = 2.0
+#: After a failure they are awaited until they have taken this many times as long as expected.
+_PATIENCE = 10
+Receiver: TypeAlias = Callable[[Task, Outcome], None]
+#: Takes over a task that is still running when the call ends, and the time at which it was handed out.
+Keeper: TypeAlias = Callable[[Task, Future[Outcome], float], None]
 
 
-def run_here(
-    simulator: Simulator, tasks: Iterable[Task], receive: Callable[[Task, Outcome], None], checkpoint: Checkpoint
-) -> None:
+def run_here(simulator: Simulator, tasks: Iterator[Task], receive: Receiver, checkpoint: Checkpoint) -> None:
     for task in tasks:
         checkpoint()
-        receive(task, simulator.attempt(task.y, task.level))
+        receive(task, simulator.attempt(task.y, task.level, task.seconds))
 
 
-def run_on(
-    executor: Executor,
-    simulator: Simulator,
-    tasks: Iterable[Task],
-    receive: Callable[[Task, Outcome], None],
-    checkpoint: Checkpoint,
-    *,
-    save_running: bool,
-) -> None:
-    """When anything raises, tasks that have not started are withdrawn. `save_running` waits for the others."""
-    pending: dict[Future[Outcome], Task] = {}
-    try:
-        for task in tasks:
+class Dispatch:
+    """One batch on workers, which never get more tasks than they can start."""
+
+    def __init__(self, workers: Workers, simulator: Simulator, receive: Receiver, checkpoint: Checkpoint) -> None:
+        self._workers, self._simulator = workers, simulator
+        self._receive, self._checkpoint = receive, checkpoint
+        self._pending: dict[Future[Outcome], tuple[Task, float]] = {}
+        self._running_since: dict[Future[Outcome], float] = {}
+
+    def run(self, tasks: Iterator[Task], keep: Keeper | None) -> None:
+        """If anything ends the batch early, runs in flight are received or go to `keep`; without that, dropped."""
+        try:
+            while True:
+                self._checkpoint()
+                self._hand_out(tasks)
+                if not self._pending:
+                    return
+                self._collect()
+                self._check_deadlines()
+        except BaseException as ending:
+            if keep is None or self._workers.can_withdraw:
+                self._pending = {future: entry for future, entry in self._pending.items() if not future.cancel()}
+            if keep is not None:
+                self._settle(keep, is_urgent=isinstance(ending, KeyboardInterrupt))
+            raise
+
+    def _hand_out(self, tasks: Iterator[Task]) -> None:
+        while len(self._pending) < self._workers.width and (task := next(tasks, None)):
             try:
-                pending[executor.submit(simulator.attempt, task.y, task.level, next(_TICKETS))] = task
+                self._pending[self._workers.submit(task)] = task, time.monotonic()
+            except ModelError:
+                raise
             except Exception as cause:
-                raise _lost(simulator, [*pending.values(), task], cause) from cause
-        while pending:
-            checkpoint()
-            done, _ = wait(pending, _POLL_SECONDS, FIRST_COMPLETED)
-            for future in done:
-                if not _succeeded(future):
-                    # A broken pool fails all its tasks, of which the oldest were the ones that it was running.
-                    failed = [task for other, task in pending.items() if other.done() and not _succeeded(other)]
-                    error = future.exception() if not future.cancelled() else RuntimeError("It was cancelled.")
-                    raise _lost(simulator, failed, error) from error
-                receive(pending.pop(future), future.result())
-    finally:
-        started = [future for future in pending if not future.cancel()]
-        for future in as_completed(started) if save_running else ():
-            if _succeeded(future):
-                _receive_quietly(receive, pending[future], future.result())
+                unfinished = [earlier for earlier, _ in self._pending.values()]
+                raise self._workers.explain([*unfinished, task], cause) from cause
+
+    def _collect(self) -> None:
+        done, _ = wait(self._pending, POLL_SECONDS, FIRST_COMPLETED)
+        for future in [future for future in self._pending if future in done or future.cancelled()]:
+            if not has_outcome(future):
+                # A broken pool fails all its tasks, of which the oldest were the ones that it was running.
+                failed = [other for other in self._pending if other.done() and not has_outcome(other)]
+                cause = RuntimeError("It was cancelled.") if future.cancelled() else future.exception()
+                error = self._workers.explain([self._pending.pop(other)[0] for other in failed], cause)
+                raise error from (error.__cause__ if error is cause else cause)
+            self._receive(self._pending.pop(future)[0], future.result())
+
+    def _check_deadlines(self) -> None:
+        """A worker times its own runs, but not while compiled code holds its interpreter's lock."""
+        if self._simulator.timeout is None:
+            return
+        for future, (task, _) in self._pending.items():
+            if future.running():
+                since = self._running_since.setdefault(future, time.monotonic())
+                # A process pool counts a task as running while it waits behind one other.
+                if time.monotonic() > since + 2 * self._simulator.timeout * len(task.y) + 15 * GRACE_SECONDS:
+                    del self._pending[future]
+                    raise self._simulator.overdue(task.y, task.level, self._simulator.timeout * len(task.y))
+
+    def _settle(self, keep: Keeper, is_urgent: bool) -> None:
+        """An earlier failure is already on its way to the user. Runs that fail now are tried again next time."""
+        deadline = time.monotonic() + GRACE_SECONDS if is_urgent else self._patience()
+        try:
+            while self._pending and time.monotonic() < deadline:
+                with contextlib.suppress(ModelError):
+                    self._collect()
+                try:
+                    self._checkpoint()
+                except Halt:
+                    deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
+        finally:
+            for future, (task, since) in self._pending.items():
+                keep(task, future, since)
+
+    def _patience(self) -> float:
+        ends = [since + _PATIENCE * (task.seconds or float("inf")) for task, since in self._pending.values()]
+        return max([time.monotonic(), *ends]) + GRACE_SECONDS
 
 
-def _succeeded(future: Future[Outcome]) -> bool:
+def has_outcome(future: Future[Outcome]) -> bool:
     return not future.cancelled() and future.exception() is None
-
-
-def _receive_quietly(receive: Callable[[Task, Outcome], None], task: Task, outcome: Outcome) -> None:
-    """An earlier failure is already on its way to the user; this run stays open, and is tried again next time."""
-    with contextlib.suppress(ModelError):
-        receive(task, outcome)
-
-
-def _lost(simulator: Simulator, tasks: list[Task], cause: BaseException | None) -> ModelError:
-    if isinstance(cause, pickle.PickleError) or any(word in str(cause).lower() for word in ("pickle", "serializ")):
-        return ModelError(
-            f"The model cannot be sent to another process ({cause}). Define its functions at the top level of a "
-            "module, not as lambdas or inside functions, or use a ThreadPoolExecutor."
-        )
-    if "shutdown" in str(cause):
-        return ModelError("The executor has been shut down. Make the call inside its `with` block.")
-    listed = "; ".join(f"level {task.level} at {simulator.describe(task.y[0])}" for task in tasks[:8])
-    return ModelError(
-        f"A worker died, or the executor failed, with {cause!r}. The unfinished runs begin with {listed}. Try those "
-        "points on their own, and check the workers' memory."
-    )

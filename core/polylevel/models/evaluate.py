@@ -28,7 +28,7 @@ def evaluate(
             "A store keeps one value for each point, and these points repeat. Pass each once, or no store."
         )
     try:
-        runner.resume("given points", np.random.default_rng(0))
+        runner.resume("given points", np.random.default_rng(0), check=False)
         return runner.shaped(runner.run(points, [level], {})[level]) if len(points) else np.empty(0)
     finally:
         runner.close()

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
@@ -12,19 +12,11 @@ from numpy.typing import ArrayLike
 from polylevel._types import Array, positive_number, whole_number
 from polylevel.models.rates import Rates, RatesLike, as_rates
 from polylevel.models.reference import Reference
-from polylevel.models.simulator import ModelError, Simulator
+from polylevel.models.simulator import Fidelities, ModelError, Simulator
 from polylevel.polynomials.inputs import Inputs, InputsLike, as_inputs
 
 MAX_LEVEL = 40
 Cost: TypeAlias = float | Sequence[float] | Callable[[int], float] | None
-
-
-@dataclass(frozen=True)
-class _Fidelities:
-    functions: tuple[Callable[..., Any], ...]
-
-    def __call__(self, y: Array, level: int) -> Any:
-        return self.functions[level](y)
 
 
 class Model:
@@ -33,6 +25,7 @@ class Model:
     Each function takes (M, N) points in physical units, with columns in the order of `inputs`, and returns
     (M,) values, or (M, Q) for several outputs. With `vectorized=False` it takes one (N,) point at a time.
     `cost` is that of one run on each level, in any unit; without it, costs are measured seconds.
+    A run that takes more than `timeout` seconds has failed.
     """
 
     inputs: Inputs
@@ -50,6 +43,7 @@ class Model:
         cost: Cost = None,
         *,
         vectorized: bool = True,
+        timeout: float | None = None,
         rates: RatesLike | None = None,
         labels: Callable[[int], str] | None = None,
         reference: Callable[[], Reference] | None = None,
@@ -58,7 +52,8 @@ class Model:
         if not 1 <= len(functions) <= MAX_LEVEL + 1 or not all(map(callable, functions)):
             raise TypeError(f"A model is a function, or a list of them from coarse to fine, not {function!r}.")
         self.inputs, self.max_level = as_inputs(inputs), len(functions) - 1
-        self.simulator = Simulator(_Fidelities(functions), vectorized, self.inputs.names, self.max_level > 0)
+        limit = None if timeout is None else positive_number("timeout", timeout)
+        self.simulator = Simulator(Fidelities(functions), vectorized, self.inputs.names, self.max_level > 0, limit)
         self.rates = None if rates is None else as_rates(rates)
         self._labels, self._build_reference = labels, reference
         self._costs = _read_costs(cost, self.max_level)

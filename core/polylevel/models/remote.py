@@ -1,10 +1,14 @@
-"""Models behind a UM-Bridge server."""
+"""Models behind a UM-Bridge server, by version 1.0 of its HTTP protocol.
+
+The project's own client has no time-out, and does not show a reply that is not the server's.
+"""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
+from urllib.parse import urlsplit
 
 import numpy as np
 
@@ -13,18 +17,63 @@ from polylevel.models.model import Cost, Model
 from polylevel.models.simulator import ModelError
 from polylevel.polynomials.inputs import InputsLike, as_inputs
 
+#: For a connection, and for any answer but a run's.
+_SET_UP_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class _Server:
+    url: str
+    #: The server's code cannot be seen, so its fingerprint holds for one `umbridge_model` only.
+    visit: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    def ask(self, question: str, key: str, body: dict[str, Any] | None, seconds: float | None) -> Any:
+        import requests
+
+        subject = f"The UM-Bridge server at {self.url}"
+        try:
+            with requests.Session() as session:
+                # A proxy cannot reach this machine's own ports.
+                session.trust_env = urlsplit(self.url).hostname not in ("localhost", "127.0.0.1", "::1")
+                limits = _SET_UP_SECONDS, seconds
+                reply = session.request("POST" if body else "GET", f"{self.url}/{question}", json=body, timeout=limits)
+        except requests.ReadTimeout as error:
+            raise ModelError(f"{subject} did not answer within {seconds:g} s. See its log.") from error
+        except requests.RequestException as error:
+            raise ModelError(
+                f"{subject} cannot be reached ({type(error).__name__}). Check that it is running, and that the address "
+                "begins with http:// and has its port."
+            ) from error
+        try:
+            answer = reply.json()
+            return answer[key]
+        except (ValueError, KeyError, TypeError):
+            said = f"{reply.status_code} {reply.reason}: {' '.join(reply.text.split())[:300]!r}"
+        if reply.status_code in (200, 400, 500) and question == "Evaluate":
+            raise ModelError(f"{subject} answered {said}. Its model raised an error or returned NaN: see its log.")
+        raise ModelError(f"{subject}, or a proxy before it, answered {said}. Check the address, and that it is up.")
+
 
 @dataclass(frozen=True)
 class _Level:
-    client: Any
+    server: _Server
+    name: str
     config: dict[str, Any]
     #: The lengths of the server's input vectors, which may depend on the config.
     sizes: tuple[int, ...]
+    timeout: float | None
 
     def __call__(self, y: Array) -> Array:
-        with _explained(self.client.url):
-            output = self.client([part.tolist() for part in np.split(y, np.cumsum(self.sizes)[:-1])], self.config)
-        values = np.concatenate(output, dtype=float)
+        vectors = [part.tolist() for part in np.split(y, np.cumsum(self.sizes)[:-1])]
+        body = {"name": self.name, "input": vectors, "config": self.config}
+        output = self.server.ask("Evaluate", "output", body, self.timeout)
+        try:
+            values = np.array([float(value) for vector in output for value in vector])
+        except (TypeError, ValueError):
+            raise ModelError(
+                f"The UM-Bridge server at {self.server.url} answered {json.dumps(output):.200}, not lists of numbers. "
+                "Servers write null for NaN: see its log."
+            ) from None
         return values[0] if len(values) == 1 else values
 
 
@@ -36,55 +85,52 @@ def umbridge_model(
     cost: Cost = None,
     *,
     hierarchy: bool = False,
+    timeout: float | None = None,
 ) -> Model:
-    """The model `name` on a UM-Bridge server, with one config for each level, from coarse to fine.
+    """A model on a UM-Bridge server.
 
-    The target is the last config or, with `hierarchy`, the limit. The inputs fill the server's input vectors in
-    order, and its output vectors are joined. Each request holds one point, so pass a ThreadPoolExecutor to keep a
-    server with several workers busy. It needs `pip install ".[umbridge]"`.
+    Each request holds one point, so pass an executor to keep a server with several workers busy.
+
+    Parameters
+    ----------
+    url, name : str
+        The server's address, and the model's name there.
+    inputs : dict or list of distributions
+        They fill the server's input vectors in order. Its output vectors are joined.
+    configs : list of dict, optional
+        One for each level, from coarse to fine.
+    cost : float, list or callable, optional
+        As in `Model`.
+    hierarchy : bool
+        Whether the target is the limit of the levels, and not the last of them.
+    timeout : float, optional
+        The seconds after which a run has failed.
+
+    Returns
+    -------
+    Model
     """
-    try:
-        import umbridge
-    except ImportError as error:
-        raise ImportError("UM-Bridge models need the umbridge package: pip install umbridge.") from error
     if isinstance(configs, Mapping):
         raise TypeError("configs is a list with one dict for each level, such as [{'level': 0}, {'level': 1}].")
-    # The client takes plain lists and numbers only.
     plain = json.loads(json.dumps([dict(config) for config in configs or [{}]], default=lambda value: value.tolist()))
     if any(config in plain[:level] for level, config in enumerate(plain)):
         raise ValueError(f"Two levels have the same config in {plain}. Give each level its own.")
-    url, named = url.rstrip("/"), as_inputs(inputs)
-    with _explained(url):
-        client = umbridge.HTTPModel(url, name)
-        levels = [_Level(client, config, tuple(client.get_input_sizes(config))) for config in plain]
-    for level in levels:
-        if sum(level.sizes) != len(named):
+    server, named = _Server(url.rstrip("/")), as_inputs(inputs)
+    offered = server.ask("Info", "models", None, _SET_UP_SECONDS)
+    if name not in offered:
+        raise ModelError(f"The UM-Bridge server at {url} has no model {name!r}. Supported models are: {offered}.")
+    levels = []
+    for config in plain:
+        sizes = server.ask("InputSizes", "inputSizes", {"name": name, "config": config}, _SET_UP_SECONDS)
+        if sum(sizes) != len(named):
             raise ValueError(
-                f"With the config {level.config}, {name!r} takes {sum(level.sizes)} inputs, but {len(named)} were "
-                "given. Give one distribution for each."
+                f"With the config {config}, {name!r} takes {sum(sizes)} inputs, but {len(named)} were given. Give one "
+                "distribution for each."
             )
-    model = Model(levels, named, cost, vectorized=False, labels=[json.dumps(config) for config in plain].__getitem__)
+        levels.append(_Level(server, name, config, tuple(sizes), timeout))
+    labels = [json.dumps(config) for config in plain]
+    model = Model(levels, named, cost, vectorized=False, labels=labels.__getitem__, timeout=timeout)
+    model.simulator = replace(model.simulator, is_remote=True)
     model.is_hierarchy = hierarchy and len(levels) > 1
     model.same_levels_hint = "A UM-Bridge server ignores config keys that it does not know, so check their spelling."
     return model
-
-
-@contextmanager
-def _explained(url: str) -> Iterator[None]:
-    import requests
-
-    try:
-        yield
-    except requests.JSONDecodeError as error:
-        raise ModelError(
-            f"The UM-Bridge server at {url} sent no valid answer. Its model raised an error or returned NaN, or this "
-            "is no UM-Bridge address: see the server's log."
-        ) from error
-    except requests.RequestException as error:
-        raise ModelError(
-            f"The UM-Bridge server at {url} cannot be reached ({type(error).__name__}). Check that it is running, and "
-            "that the address begins with http:// and has its port."
-        ) from error
-    except Exception as error:
-        # The client raises plain exceptions, with the server's own words.
-        raise ModelError(f"The UM-Bridge server at {url} reports: {error}") from error

@@ -1,25 +1,32 @@
 """The one path by which every method runs a model: through the store, then an executor, within a budget."""
 
-import secrets
+import contextlib
+import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from functools import partial
 from os import PathLike
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
 from polylevel._types import Array, IntArray, PerOutput, seed_from
+from polylevel.models import late_runs
 from polylevel.models.budget import Budget
-from polylevel.models.dispatch import Task, as_executor, run_here, run_on
+from polylevel.models.dispatch import POLL_SECONDS, Dispatch, Keeper, Receiver, run_here
 from polylevel.models.model import Model
+from polylevel.models.pacing import Pace
 from polylevel.models.simulator import ModelError, Outcome
 from polylevel.models.store import RunStore, StoredBatch, StoreError
+from polylevel.models.store_check import StoreCheck, solvers_of
+from polylevel.models.threads import WorkerThreads
+from polylevel.models.workers import Task, Workers
+from polylevel.polynomials.inputs import Inputs
 
-#: Runs are grouped into tasks of about this long wherever one may be interrupted, lost or shared out.
-_TASK_SECONDS = 0.05
-#: A batch for an executor is cut into at least this many tasks, if it has that many points.
-_LEAST_TASKS = 64
-#: A repeated run may differ from the stored one by this much of the level's values.
-_STORE_TOLERANCE = 1e-10
+#: Runs are grouped into tasks of about this long where they are shared out or may be stopped, and into tasks of the
+#: second length where they can only be lost in a crash.
+_TASK_SECONDS, _STORED_TASK_SECONDS = 0.05, 1.0
 
 
 class RunOptions(TypedDict, total=False):
@@ -27,7 +34,7 @@ class RunOptions(TypedDict, total=False):
 
     #: In the model's cost units; runs from a store are free.
     max_work: float | None
-    #: In seconds. A run that has started is not cut short.
+    #: In seconds. Without an executor, a run that has started is not cut short.
     max_time: float | None
     #: Asked about ten times a second, so that another thread can end a step early.
     should_stop: Callable[[], bool] | None
@@ -35,7 +42,7 @@ class RunOptions(TypedDict, total=False):
     executor: Any
     #: The path of a SQLite file that keeps every run, for this call and later ones.
     store: str | PathLike[str] | None
-    #: Whether to repeat one stored run on each level before trusting the rest.
+    #: Whether to repeat some stored runs before trusting the rest.
     store_check: bool
 
 
@@ -48,30 +55,43 @@ class Runner(Budget):
                 f"There is no option {min(unknown)!r}. The options are in the docstring of the *_steps call."
             )
         super().__init__(model, options.get("max_work"), options.get("max_time"), options.get("should_stop"))
-        self._executor = as_executor(options.get("executor"))
+        executor = options.get("executor")
+        if executor is None and model.simulator.is_remote:
+            # This thread stays free to keep the time, should the server hang.
+            executor = WorkerThreads()
+        self._workers = None if executor is None else Workers(executor, model.simulator)
         self._path, self._checks_store = options.get("store"), options.get("store_check", True)
+        if not isinstance(self._path, str | PathLike | None) or not isinstance(self._checks_store, bool | np.bool_):
+            raise TypeError("store must be a path, such as 'runs.db', and store_check must be True or False.")
         self._store: RunStore | None = None
-        self._plan, self._checked = "", set[int]()
+        self._plan = ""
         self._recorded: set[tuple[tuple[int, ...], int]] = set()
+        self._paces: defaultdict[int, Pace] = defaultdict(Pace)
         #: () for one output and (Q,) for several, once the model has run.
         self.output_shape: tuple[int, ...] | None = None
 
-    def resume(self, plan: str, rng: np.random.Generator) -> tuple[int, list[StoredBatch]]:
+    def resume(self, plan: str, rng: np.random.Generator, check: bool = True) -> tuple[int, list[StoredBatch]]:
         """The seed and the stored batches of `plan`, which names a method and whatever fixes its points.
 
         The seed is drawn from `rng`, unless the store has one: that one leads to the points already paid for.
+        With `check`, all levels of those batches are checked now, before any new run is written.
         """
         seed, self._plan = seed_from(rng), plan
         if self._path is None:
             return seed, []
         self._store = RunStore(self._path, self.model.inputs)
+        self._check = StoreCheck(self._store, self.model, self._checks_store, self._repeat)
         batches = self._store.batches(plan)
         self._recorded = {(batch.levels, hash(batch.y.tobytes())) for batch in batches}
+        if check:
+            self._check.verify({level for batch in batches for level in batch.levels if level <= self.model.max_level})
         return self._store.fact(f"seed {plan}", seed), batches
 
     def close(self) -> None:
-        if self._store:
-            self._store.close()
+        store, self._store = self._store, None
+        if store:
+            with contextlib.closing(store), contextlib.suppress(StoreError):
+                self._check.close()
 
     def shaped(self, array: Array) -> PerOutput:
         """An array whose last axis is the outputs, without that axis if the model has none."""
@@ -85,9 +105,14 @@ class Runner(Budget):
     ) -> dict[int, Array]:
         """The values at these points on each level. A store notes the batch, with its role and density, first."""
         repeat = bool(role.get("repeat"))
+        late: dict[int, list[late_runs.LateRun]] = {}
+        if self._store:
+            self._check.verify(levels)
+            y = self._store.as_stored(y)
+            late = {level: late_runs.in_flight(self._store.file, level, repeat) for level in levels}
         found: dict[int, list[tuple[IntArray, Array]]] = {level: [] for level in levels}
-        missing = {level: self._reuse(y, level, repeat, found[level]) for level in levels}
-        self.require(sum(len(rows) * self.cost(level) for level, rows in missing.items()))
+        missing = {level: self._reuse(y, np.arange(len(y)), level, repeat, found[level]) for level in levels}
+        self._require_for(missing)
         if self._store and (key := (tuple(levels), hash(y.tobytes()))) not in self._recorded:
             self._store.add_batch(self._plan, StoredBatch(tuple(levels), role, density(), y))
             self._recorded.add(key)
@@ -97,34 +122,68 @@ class Runner(Budget):
                 values = self._accept(task.level, outcome.values, outcome.seconds)
                 found[task.level].append((task.rows[outcome.rows], values))
                 if self._store:
-                    self._store.add_runs(
-                        task.level, repeat, task.y[outcome.rows], values, outcome.seconds / len(values)
-                    )
+                    _save(self._store, task, repeat, outcome)
             if outcome.failure:
                 raise outcome.failure
 
+        keep = partial(self._keep, repeat) if self._store else None
+        dispatch = partial(self._dispatch, y, receive=receive, keep=keep)
+        awaited = {level: _rows_in(y, missing[level], runs) for level, runs in late.items() if runs}
+        missing |= {level: np.setdiff1d(missing[level], rows) for level, rows in awaited.items()}
         if self.costs_are_seconds and self.max_work < np.inf:
             # A budget in seconds means nothing for a level until one of its runs has been timed.
-            first = {level: rows[:1] for level, rows in missing.items() if self.pace(level) is None and self._executor}
-            self._dispatch(y, first, receive)
+            first = {level: rows[:1] for level, rows in missing.items() if self.pace(level) is None and self._workers}
+            dispatch(first)
             missing |= {level: missing[level][1:] for level in first}
-            self.require(sum(len(rows) * self.cost(level) for level, rows in missing.items()))
-        self._dispatch(y, missing, receive)
+            self._require_for(missing)
+        dispatch(missing)
+        if awaited:
+            self._await([run for level, rows in awaited.items() if len(rows) for run in late[level]])
+            dispatch({level: self._reuse(y, rows, level, repeat, found[level]) for level, rows in awaited.items()})
         values = {level: _in_order(parts) for level, parts in found.items()}
         self.model.check_levels_differ(values)
         return values
 
-    def _dispatch(self, y: Array, rows: dict[int, IntArray], receive: Callable[[Task, Outcome], None]) -> None:
-        simulator, keeps = self.model.simulator, self._store is not None
+    def _require_for(self, rows: dict[int, IntArray]) -> None:
+        self.require(sum(len(own) * self.cost(level) for level, own in rows.items()))
+
+    def _await(self, runs: list[late_runs.LateRun]) -> None:
+        """Runs that an earlier call left in flight are not made twice, unless they are overdue."""
+        for run in runs:
+            while run.is_awaited(self.pace(run.task.level)):
+                self.checkpoint()
+                run.arrived.wait(POLL_SECONDS)
+
+    def _keep(self, repeat: bool, task: Task, future: Future[Outcome], since: float) -> None:
+        assert self._store is not None
+        run = late_runs.LateRun(self._store.file, task, repeat, since)
+        late_runs.keep(run, future, partial(_save_late, run, self.model.inputs, self._check.passed[task.level]))
+
+    def _repeat(self, level: int, y: Array, compare: Receiver) -> None:
+        def receive(task: Task, outcome: Outcome) -> None:
+            self.count(level, len(outcome.rows), outcome.seconds)
+            compare(task, outcome)
+
+        self._dispatch(y, {level: np.arange(len(y))}, receive, None)
+
+    def _dispatch(self, y: Array, rows: dict[int, IntArray], receive: Receiver, keep: Keeper | None) -> None:
+        def timed(task: Task, outcome: Outcome) -> None:
+            if outcome.failure is None:
+                self._paces[task.level].note(len(task.y), outcome.seconds)
+            receive(task, outcome)
+
+        if not any(map(len, rows.values())):
+            return
+        simulator = self.model.simulator
         try:
-            if self._executor is None:
-                run_here(simulator, self._tasks(y, rows, sorted(rows)), receive, self.checkpoint)
+            if self._workers is None:
+                run_here(simulator, self._tasks(y, rows, sorted(rows)), timed, self.checkpoint)
             else:
                 # The longest runs go first, so that none is left to finish alone.
                 tasks = self._tasks(y, rows, sorted(rows, reverse=True))
-                run_on(self._executor, simulator, tasks, receive, self.checkpoint, save_running=keeps)
+                Dispatch(self._workers, simulator, timed, self.checkpoint).run(tasks, keep)
         except ModelError as error:
-            kept = f"The finished runs are in {self._path}." if keeps else "With store=, finished runs are kept."
+            kept = f"The finished runs are in {self._path}." if self._store else "With store=, finished runs are kept."
             error.add_note(kept)
             raise
 
@@ -132,81 +191,69 @@ class Runner(Budget):
         for level in levels:
             left = rows[level]
             while len(left):
-                size = self._task_size(level, len(rows[level]))
-                self.require(min(size, len(left)) * self.cost(level))
-                yield Task(level, left[:size], y if size >= len(left) == len(y) else y[left[:size]])
+                size = min(self._task_size(level, len(rows[level])), len(left))
+                seconds = self._paces[level].seconds(size)
+                self.require(size * self.cost(level))
+                if self._workers and seconds:
+                    # A run that outlasts the call is lost if its workers are shut down then.
+                    self.require_time(seconds)
+                yield Task(level, left[:size], y if size == len(y) else y[left[:size]], seconds)
                 left = left[size:]
 
     def _task_size(self, level: int, batch: int) -> int:
-        pace, vectorized = self.pace(level), self.model.simulator.vectorized
+        vectorized = self.model.simulator.vectorized
         if self._store and not vectorized:
             return 1
-        if self._executor is not None:
-            return 1 if pace is None else int(np.clip(_TASK_SECONDS / pace, 1, max(batch / _LEAST_TASKS, 1)))
-        if pace is None:
+        seconds = (self.max_time - self.elapsed) / 2
+        if self._workers or self._should_stop:
+            seconds = _TASK_SECONDS
+        elif self._store:
+            seconds = min(seconds, _STORED_TASK_SECONDS)
+        size = self._paces[level].size(seconds, shares_start_up=vectorized)
+        if size is None:
             # With M = N, a function written for one point would pass the check of shapes.
-            return (3 if len(self.model.inputs) == 2 else 2) if vectorized else 1
-        seconds = _TASK_SECONDS if self._store or self._should_stop else (self.max_time - self.elapsed) / 2
-        return int(np.clip(seconds / pace, 1, batch))
+            return (3 if len(self.model.inputs) == 2 else 2) if vectorized and not self._workers else 1
+        return int(min(size, math.ceil(batch / self._workers.width) if self._workers else batch))
 
     def _accept(self, level: int, values: Array, seconds: float, reused: bool = False) -> Array:
-        subject = self.model.simulator.subject(level)
         if self.output_shape is None:
-            self.output_shape = values.shape[1:]
-            if self._store:
-                self._store.fact("output shape", self.output_shape)
+            shape = values.shape[1:]
+            self.output_shape = tuple(self._store.fact("output shape", shape)) if self._store else shape
         if values.shape[1:] != self.output_shape:
             raise ModelError(
-                f"{subject} returned values of shape {values.shape[1:]} a point, but earlier {self.output_shape}. "
-                "Every run must return the same outputs, one row a point."
-            )
-        if max(values.max(), -values.min()) > 1e100:
-            raise ModelError(
-                f"{subject} returned {np.abs(values).max():.1e}, too large to square. Rescale the output or, if the "
-                "solver is unstable there, start from a finer level."
+                f"{self.model.simulator.subject(level)} returned values of shape {values.shape[1:]} a point, but "
+                f"earlier {self.output_shape}. Every run must return the same outputs, one row a point."
             )
         self.count(level, len(values), seconds, reused)
         return values.reshape(len(values), -1)
 
-    def _reuse(self, y: Array, level: int, repeat: bool, found: list[tuple[IntArray, Array]]) -> IntArray:
-        """Add the stored values at these points to `found`, and return the rows that have none."""
-        rows = np.arange(len(y))
-        if self._store is None:
-            return rows
-        if self._checks_store and level not in self._checked:
-            self._repeat_one(self._store, level)
-            self._checked.add(level)
-        stored = list(self._store.find(level, repeat, y))
-        if not stored:
+    def _reuse(
+        self, y: Array, rows: IntArray, level: int, repeat: bool, found: list[tuple[IntArray, Array]]
+    ) -> IntArray:
+        """Add the stored values at these rows' points to `found`, and return the rows that have none."""
+        if self._store is None or not (stored := self._store.find(level, repeat, y[rows])):
             return rows
         known, values, seconds = map(np.array, zip(*stored, strict=True))
-        shaped = values.reshape(len(values), *self._store.fact("output shape", None))
-        found.append((known, self._accept(level, shaped, seconds.sum(), reused=True)))
+        shaped = values.reshape(len(values), *self._store.fact("output shape"))
+        found.append((rows[known], self._accept(level, shaped, seconds.sum(), reused=True)))
         return np.delete(rows, known)
 
-    def _repeat_one(self, store: RunStore, level: int) -> None:
-        """Refuse a store whose values this model no longer gives."""
-        if (runs := store.some_runs(level)) is None:
-            return
-        points, values = runs
-        scale = np.maximum(np.abs(values).max(axis=0), 1e-300)
-        # Another run each time, so that a change in part of the range does not hide for ever. No result depends on it.
-        row = secrets.randbelow(len(points))
 
-        def compare(_: Task, outcome: Outcome) -> None:
-            if outcome.failure:
-                raise outcome.failure
-            self.count(level, 1, outcome.seconds)
-            now, simulator = outcome.values.ravel(), self.model.simulator
-            reshaped = list(outcome.values.shape[1:]) != store.fact("output shape", None)
-            if reshaped or (np.abs(now - values[row]) > _STORE_TOLERANCE * scale).any():
-                raise StoreError(
-                    f"{simulator.subject(level)} now returns {now[:4].tolist()} at {simulator.describe(points[row])}, "
-                    f"but {store.path} has {values[row, :4].tolist()}. If the solver has changed, use a new store. If "
-                    "it is noisy, or too costly to check, pass store_check=False."
-                )
+def _save(store: RunStore, task: Task, repeat: bool, outcome: Outcome) -> None:
+    store.add_runs(task.level, repeat, task.y[outcome.rows], outcome.values, outcome.seconds / len(outcome.rows))
 
-        self._dispatch(points, {level: np.array([row])}, compare)
+
+def _save_late(run: late_runs.LateRun, inputs: Inputs, solver: str, outcome: Outcome) -> None:
+    """Unless the store has gone to another solver in the meantime."""
+    with RunStore.borrowed(run.store, inputs) as store:
+        solvers, shape = solvers_of(store, run.task.level), list(outcome.values.shape[1:])
+        if solver in solvers["current"] + solvers["earlier"] and store.fact("output shape", shape) == shape:
+            _save(store, run.task, run.repeat, outcome)
+
+
+def _rows_in(y: Array, rows: IntArray, runs: list[late_runs.LateRun]) -> IntArray:
+    in_flight = {point.tobytes() for run in runs for point in run.task.y}
+    return np.array([row for row in rows if y[row].tobytes() in in_flight], dtype=np.int64)
 
 
 def _in_order(parts: list[tuple[IntArray, Array]]) -> Array:

@@ -1,13 +1,19 @@
 """Call a user's function, and check what it returns. This is all that a worker process is sent."""
 
+import reprlib
 import time
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from polylevel._types import Array, IntArray, unmasked
+from polylevel.models.threads import OverdueError, call_within
+
+MAX_VALUE = 1e100
 
 
 class ModelError(RuntimeError):
@@ -23,6 +29,23 @@ class Outcome:
     seconds: float
     failure: ModelError | None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The solver's own exception does not survive the way back from a worker process, so its traceback goes."""
+        failure = self.failure and ModelError(*self.failure.args)
+        if failure and self.failure and self.failure.__cause__:
+            failure.add_note("On the worker:\n" + "".join(traceback.format_exception(self.failure.__cause__)))
+        elif failure:
+            failure.__dict__.update(vars(self.failure))
+        return Outcome, (self.rows, self.values, self.seconds, failure)
+
+
+@dataclass(frozen=True)
+class Fidelities:
+    functions: tuple[Callable[..., Any], ...]
+
+    def __call__(self, y: Array, level: int) -> Any:
+        return self.functions[level](y)
+
 
 @dataclass(frozen=True)
 class Simulator:
@@ -30,6 +53,10 @@ class Simulator:
     vectorized: bool
     names: tuple[str, ...]
     has_levels: bool
+    #: The seconds after which one run has failed.
+    timeout: float | None = None
+    #: Whether the function only waits for another machine, so that any thread may call it.
+    is_remote: bool = False
 
     def subject(self, level: int) -> str:
         """How a message about a run on this level begins."""
@@ -38,54 +65,94 @@ class Simulator:
     def describe(self, point: Array) -> str:
         return ", ".join(f"{name}={float(value)!r}" for name, value in zip(self.names, point, strict=True))
 
-    def attempt(self, y: Array, level: int, ticket: int = 0) -> Outcome:
-        """Run these points. `ticket` keeps a scheduler that merges identical calls from doing so."""
+    def solver(self, level: int) -> object:
+        """What this level's values depend on."""
+        return self.function.functions[level] if isinstance(self.function, Fidelities) else self.function
+
+    def overdue(self, y: Array, level: int, seconds: float) -> ModelError:
+        others = f" and {len(y) - 1:,} more points" if len(y) > 1 else ""
+        return ModelError(
+            f"{self.subject(level)} did not return within {seconds:.3g} s at {self.describe(y[0])}{others}. Repair it "
+            "there, or raise the model's timeout."
+        )
+
+    def attempt(self, y: Array, level: int, expected: float | None = None, ticket: int = 0) -> Outcome:
+        """Run these points, in about `expected` seconds. `ticket` keeps a scheduler from merging identical calls."""
         started = time.perf_counter()
         parts: list[Array] = []
         failure = None
         try:
             for start in [0] if self.vectorized else range(len(y)):
-                self._call(y if self.vectorized else y[start : start + 1], level, parts)
+                self._call(y if self.vectorized else y[start : start + 1], level, expected, parts)
         except ModelError as error:
             failure = error
         values = np.concatenate(parts) if parts else np.empty(0)
         rows = np.arange(len(values))
-        if not np.isfinite(values).all():
-            failed = ~np.isfinite(values).reshape(len(values), -1).all(axis=1)
-            listed = "; ".join(f"{values[row]} at {self.describe(y[row])}" for row in np.flatnonzero(failed)[:3])
-            failure = failure or ModelError(
-                f"{self.subject(level)} returned values that are not finite at {failed.sum()} of {len(y)} points: "
-                f"{listed}. Repair it there, or narrow the inputs: leaving failed runs out would bias the answer."
-            )
+        if len(values) and not -MAX_VALUE <= values.min() <= values.max() <= MAX_VALUE:
+            failed = ~(np.abs(values).reshape(len(values), -1).max(axis=1) <= MAX_VALUE)
+            failure = failure or self._unusable(y, level, values, failed)
             rows, values = np.flatnonzero(~failed), values[~failed]
         return Outcome(rows, values, time.perf_counter() - started, failure)
 
-    def _call(self, y: Array, level: int, parts: list[Array]) -> None:
+    def _unusable(self, y: Array, level: int, values: Array, failed: np.ndarray) -> ModelError:
+        listed = "; ".join(f"{values[row]} at {self.describe(y[row])}" for row in np.flatnonzero(failed)[:3])
+        if np.isfinite(values).all():
+            return ModelError(
+                f"{self.subject(level)} returned values too large to square: {listed}. Rescale the output or, if the "
+                "solver is unstable there, start from a finer level."
+            )
+        return ModelError(
+            f"{self.subject(level)} returned values that are not finite at {failed.sum()} of {len(y)} points: "
+            f"{listed}. Repair it there, or narrow the inputs: leaving failed runs out would bias the answer."
+        )
+
+    def _call(self, y: Array, level: int, expected: float | None, parts: list[Array]) -> None:
         """Append the values at `y` to `parts`, up to the first point that fails."""
+        # The model gets a copy, so that it cannot move the points that it is fitted at.
+        call = partial(self.function, (y if self.vectorized else y[0]).copy(), level)
+        # A call of many quick runs is not given the time-out of each in turn.
+        allowed = self.timeout and min(self.timeout * len(y), self.timeout + 4 * (expected or np.inf))
         try:
-            # The model gets a copy, so that it cannot move the points that it is fitted at.
-            returned = unmasked(self.function((y if self.vectorized else y[0]).copy(), level))
+            returned = call_within(allowed, call) if allowed else call()
+        except OverdueError:
+            raise self.overdue(y, level, allowed or 0) from None
         except (Exception, SystemExit) as cause:
             if len(y) > 1:
                 # Halving finds the point that fails, and saves the runs before it.
                 for half in np.split(y, [len(y) // 2]):
-                    self._call(half, level, parts)
+                    self._call(half, level, expected, parts)
             where = f"at {self.describe(y[0])}" if len(y) == 1 else f"for a batch of {len(y)} points"
             what = f"failed {where}: {cause}" if isinstance(cause, ModelError) else f"raised {cause!r} {where}."
             raise ModelError(f"{self.subject(level)} {what}{self._hint(cause)}") from cause
-        if returned.dtype.kind not in "biuf":
+        values = self._as_values(returned, y, level)
+        if parts and parts[0].shape[1:] != values.shape[1:]:
+            raise ModelError(f"{self.subject(level)} returned different shapes for different points.")
+        parts.append(values)
+
+    def _as_values(self, returned: Any, y: Array, level: int) -> Array:
+        try:
+            array = unmasked(returned)
+        except (ValueError, TypeError):
+            array = np.array(None)
+        if array.dtype.kind not in "biuf":
+            shown = reprlib.repr(returned.tolist() if isinstance(returned, np.ndarray) else returned)
             raise ModelError(
-                f"{self.subject(level)} returned {returned.tolist()!r:.60} at {self.describe(y[0])}, not real numbers."
+                f"{self.subject(level)} returned {shown} at {self.describe(y[0])}, not real numbers in one array. "
+                "Return a number for each point, or one flat row of them."
             )
-        values, M = (returned if self.vectorized else returned[None]).astype(float), len(y)
+        values, M = (array if self.vectorized else array[None]).astype(float), len(y)
+        # With as many outputs as points, a tuple of outputs would pass for rows.
+        if self.vectorized and isinstance(returned, tuple) and values.shape[1:] == (M,) and M > 1:
+            raise ModelError(
+                f"{self.subject(level)} returned a tuple of {len(values)} arrays, where a row for each point was "
+                "expected. Join the outputs with np.column_stack."
+            )
         if values.ndim not in (1, 2) or len(values) != M or 0 in values.shape[1:]:
             raise ModelError(
                 f"{self.subject(level)} returned shape {values.shape} for {M} points, where ({M},) or ({M}, Q) was "
                 f"expected.{self._hint(ValueError())}"
             )
-        if parts and parts[0].shape[1:] != values.shape[1:]:
-            raise ModelError(f"{self.subject(level)} returned different shapes for different points.")
-        parts.append(values)
+        return values
 
     def _hint(self, cause: BaseException) -> str:
         if isinstance(cause, TypeError) and "positional argument" in str(cause):

@@ -2,15 +2,21 @@
 
 import json
 import sqlite3
+import threading
+import time
+import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from polylevel._types import Array
+from polylevel.models.ownership import OwnedError, Ownership
 from polylevel.polynomials.inputs import Inputs
 
 APPLICATION_ID = int.from_bytes(b"plvl")
@@ -24,10 +30,19 @@ _TABLES = (
     """CREATE TABLE runs (level INTEGER NOT NULL, repeat INTEGER NOT NULL, point BLOB NOT NULL, value BLOB NOT NULL,
        seconds REAL NOT NULL, PRIMARY KEY (level, repeat, point)) WITHOUT ROWID""",
 )
+#: Two points are one, computed twice, if they agree to the first of these in the standard variables and to the second
+#: of their own size. The step of a finite difference is far larger.
+_SAME_PLACE, _SAME_DIGITS = 1e-11, 1e-9
+#: Runs are moved from the log into the file itself, and onto the disk, at most this often.
+_FLUSH_SECONDS = 1.0
+_DAMAGED = "It is damaged, perhaps by a copy that was cut short. Restore it from a backup, or choose another path."
+#: The stores that are open in this process, and the lock under which one is opened, closed or borrowed.
+_OPEN: "weakref.WeakValueDictionary[Path, RunStore]" = weakref.WeakValueDictionary()
+_OPENING = threading.RLock()
 
 
 class StoreError(ValueError):
-    """A store cannot be used with this model. Nothing in it has been changed."""
+    """A store cannot be used with this model. None of its runs has been changed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,75 +57,145 @@ class RunStore:
     """Every write is its own transaction, so a crash at any moment loses only the runs in flight."""
 
     def __init__(self, path: str | PathLike[str], inputs: Inputs) -> None:
-        self.path, self._N = path, len(inputs)
-        with self._explained():
-            self._db = sqlite3.connect(path, timeout=1, check_same_thread=False)
-        try:
-            with self._explained():
+        self.path, self.file, self._inputs = path, Path(path).resolve(), inputs
+        self._lock, self._flushed = threading.RLock(), time.monotonic()
+        with _OPENING, self._explained():
+            self._ownership = Ownership(self.file)
+            self._release = weakref.finalize(self, self._ownership.release)
+            try:
+                self._db = sqlite3.connect(self.file, timeout=1, check_same_thread=False)
                 self._prepare()
-            self._check_inputs(inputs)
-        except BaseException:
-            self.close()
-            raise
+                self._check_inputs()
+            except BaseException:
+                self.close()
+                raise
+            _OPEN[self.file] = self
+
+    @classmethod
+    @contextmanager
+    def borrowed(cls, file: Path, inputs: Inputs) -> Iterator["RunStore"]:
+        """The store as a call in this process has it open, or else opened for the moment."""
+        with _OPENING:
+            if store := _OPEN.get(file):
+                yield store
+            elif not file.exists():
+                raise StoreError(f"The store {file} has been removed.")
+            else:
+                with closing(cls(file, inputs)) as store:
+                    yield store
 
     def close(self) -> None:
-        self._db.close()
+        with _OPENING, self._lock:
+            if _OPEN.get(self.file) is self:
+                del _OPEN[self.file]
+            if hasattr(self, "_db"):
+                self._db.close()
+            self._release()
 
-    def fact(self, name: str, default: Any) -> Any:
+    def fact(self, name: str, default: Any = None) -> Any:
         """What the store has under this name, which is `default` if it had nothing and that is not None."""
-        with self._explained(), self._db:
+        with self._explained():
+            if row := self._db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone():
+                return json.loads(row[0])
             if default is not None:
-                self._db.execute("INSERT OR IGNORE INTO facts VALUES (?, ?)", (name, json.dumps(default)))
-            row = self._db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
-        return row and json.loads(row[0])
+                self.set_fact(name, default)
+            return json.loads(json.dumps(default))
+
+    def set_fact(self, name: str, value: Any) -> None:
+        self._write("INSERT OR REPLACE INTO facts VALUES (?, ?)", [(name, json.dumps(value))])
 
     def batches(self, plan: str) -> list[StoredBatch]:
         query = "SELECT levels, role, density, points FROM batches WHERE plan = ? ORDER BY id"
         with self._explained():
             return [
-                StoredBatch(tuple(json.loads(levels)), json.loads(role), json.loads(density), _rows(points, self._N))
+                StoredBatch(tuple(json.loads(levels)), json.loads(role), json.loads(density), self._points(points))
                 for levels, role, density, points in self._db.execute(query, (plan,))
             ]
 
     def add_batch(self, plan: str, batch: StoredBatch) -> None:
         row = (plan, *map(json.dumps, (batch.levels, batch.role, batch.density)), _blob(batch.y))
-        with self._explained(), self._db:
-            self._db.execute("INSERT INTO batches VALUES (NULL, ?, ?, ?, ?, ?)", row)
+        self._write("INSERT INTO batches VALUES (NULL, ?, ?, ?, ?, ?)", [row])
 
     def add_runs(self, level: int, repeat: bool, y: Array, values: Array, seconds_each: float) -> None:
         rows = [(level, repeat, _blob(point), _blob(row), seconds_each) for point, row in zip(y, values, strict=True)]
-        with self._explained(), self._db:
-            self._db.executemany("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?)", rows)
+        self._write("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?)", rows)
 
-    def find(self, level: int, repeat: bool, y: Array) -> Iterator[tuple[int, Array, float]]:
+    def find(self, level: int, repeat: bool, y: Array) -> list[tuple[int, Array, float]]:
         """The row, values and seconds of each of these points that has been run on this level."""
         query = "SELECT value, seconds FROM runs WHERE level = ? AND repeat = ? AND point = ?"
         with self._explained():
-            for row, point in enumerate(y):
-                if found := self._db.execute(query, (level, repeat, _blob(point))).fetchone():
-                    yield row, np.frombuffer(found[0], _FLOAT), found[1]
+            found = (self._db.execute(query, (level, repeat, _blob(point))).fetchone() for point in y)
+            return [(row, np.frombuffer(run[0], _FLOAT), run[1]) for row, run in enumerate(found) if run]
 
-    def some_runs(self, level: int) -> tuple[Array, Array] | None:
-        """The points and values of up to a hundred runs on this level."""
-        query = "SELECT point, value FROM runs WHERE level = ? AND repeat = 0 LIMIT 100"
+    def count(self, level: int) -> int:
+        query = "SELECT count(*) FROM runs WHERE level = ? AND repeat = 0"
         with self._explained():
-            found = self._db.execute(query, (level,)).fetchall()
-        if not found:
+            return int(self._db.execute(query, (level,)).fetchone()[0])
+
+    def some_points(self, level: int) -> Array:
+        """Up to 2,000 of the points that have been run on this level, in an order that is as good as random."""
+        query = "SELECT point FROM runs WHERE level = ? AND repeat = 0 LIMIT 2000"
+        with self._explained():
+            return self._points(b"".join(point for (point,) in self._db.execute(query, (level,))))
+
+    def as_stored(self, y: Array) -> Array:
+        """`y`, with the stored digits of each point that an earlier call computed with other rounding."""
+        if self._earlier_points is None:
+            return y
+        points, tree = self._earlier_points
+        with np.errstate(all="ignore"):
+            z = np.nan_to_num(self._inputs.standardise(y), posinf=0, neginf=0)
+        distances, nearest = tree.query(z, p=np.inf, distance_upper_bound=_SAME_PLACE)
+        rows = np.flatnonzero(np.isfinite(distances))
+        rows = rows[np.isclose(y[rows], points[nearest[rows]], rtol=_SAME_DIGITS, atol=0).all(axis=1)]
+        y = y.copy()
+        y[rows] = points[nearest[rows]]
+        return y
+
+    @cached_property
+    def _earlier_points(self) -> tuple[Array, Any] | None:
+        """Those that were there when this was first asked, with a tree of their standard variables."""
+        with self._explained():
+            points = self._points(b"".join(blob for (blob,) in self._db.execute("SELECT points FROM batches")))
+        if not len(points):
             return None
-        points, values = (b"".join(column) for column in zip(*found, strict=True))
-        return _rows(points, self._N), np.frombuffer(values, _FLOAT).reshape(len(found), -1)
+        from scipy.spatial import KDTree
+
+        with np.errstate(all="ignore"):
+            z = np.nan_to_num(self._inputs.standardise(points), posinf=0, neginf=0)
+        return points, KDTree(z, balanced_tree=False)
+
+    def _points(self, blob: bytes) -> Array:
+        return np.frombuffer(blob, _FLOAT).reshape(-1, len(self._inputs)).astype(float)
+
+    def _write(self, statement: str, rows: list[Any]) -> None:
+        with self._explained():
+            self._ownership.confirm()
+            with self._db:
+                self._db.executemany(statement, rows)
+            if time.monotonic() > self._flushed + _FLUSH_SECONDS:
+                self._db.execute("PRAGMA wal_checkpoint")
+                self._flushed = time.monotonic()
 
     def _prepare(self) -> None:
-        # Holding the lock keeps a second run out, and lets the log work without shared memory, as on a cluster's disk.
+        # Holding the lock lets the log work without shared memory, as it must on a cluster's disk.
         self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
-        (owner,), (version,), (tables,) = (
+        (owner,), (version,), (tables,), (page,) = (
             self._db.execute(query).fetchone()
-            for query in ("PRAGMA application_id", "PRAGMA user_version", "SELECT count(*) FROM sqlite_master")
+            for query in (
+                "PRAGMA application_id",
+                "PRAGMA user_version",
+                "SELECT count(*) FROM sqlite_master",
+                "PRAGMA page_size",
+            )
         )
         if tables and owner != APPLICATION_ID:
             raise StoreError(f"{self.path} is a database, but not a polylevel store. Choose another path.")
         if tables and version != VERSION:
             raise StoreError(f"{self.path} has format version {version}, and this polylevel reads {VERSION}. Upgrade.")
+        # SQLite reads the missing end of a page as zeros.
+        if self.file.stat().st_size % page or self._db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+            raise StoreError(f"Cannot use the store {self.path}. {_DAMAGED}")
         self._db.execute("PRAGMA journal_mode = WAL")
         self._db.execute("PRAGMA synchronous = NORMAL")
         with self._db:
@@ -119,7 +204,8 @@ class RunStore:
             for statement in () if tables else (*_TABLES, *marks):
                 self._db.execute(statement)
 
-    def _check_inputs(self, inputs: Inputs) -> None:
+    def _check_inputs(self) -> None:
+        inputs = self._inputs
         quantiles = inputs.quantile(np.outer(_PROBABILITIES, np.ones(len(inputs)))).T
         stored = self.fact("inputs", dict(zip(inputs.names, quantiles.tolist(), strict=True)))
         remedy = "Use another store for these inputs."
@@ -134,18 +220,18 @@ class RunStore:
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
-            yield
-        except sqlite3.Error as error:
+            with self._lock:
+                yield
+        except OwnedError as error:
+            raise StoreError(f"Cannot use the store {self.path}. {error}") from None
+        except (sqlite3.Error, OSError) as error:
             remedy = {
                 sqlite3.SQLITE_BUSY: "Another run is using it: wait for that to end, or choose another path.",
                 sqlite3.SQLITE_NOTADB: "It is not a polylevel store: choose another path.",
+                sqlite3.SQLITE_CORRUPT: _DAMAGED,
             }.get(getattr(error, "sqlite_errorcode", 0), "Check that its folder exists, is writable and has room.")
             raise StoreError(f"Cannot use the store {self.path}: {error}. {remedy}") from error
 
 
 def _blob(array: Array) -> bytes:
     return array.astype(_FLOAT, copy=False).tobytes()
-
-
-def _rows(blob: bytes, width: int) -> Array:
-    return np.frombuffer(blob, _FLOAT).reshape(-1, width).astype(float)

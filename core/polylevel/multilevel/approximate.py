@@ -61,11 +61,12 @@ def approximate_steps(
 
     `run_options` are `max_work` (in cost units), `max_time` (in seconds), `should_stop` (a function that is asked
     about ten times a second), `executor` (a concurrent.futures.Executor or a Dask Client), `store` (the path of a file
-    that keeps every run for later calls) and `store_check` (False skips repeating one stored run a level).
+    that keeps every run for later calls) and `store_check` (False skips repeating some stored runs).
     """
     runner, tolerance = Runner(model, **run_options), Tolerance(tol, rtol)
     one_of("method", method, METHODS)
     one_of("measure", measure, MEASURES)
+    min_batch = whole_number("min_batch", min_batch, 1, 10_000)
     if measure == "arcsine":
         require_bounded(model.inputs)
     generator = np.random.default_rng(rng)
@@ -80,7 +81,7 @@ def approximate_steps(
             generator,
             measure=measure,
             extrapolate=extrapolate,
-            min_batch=whole_number("min_batch", min_batch, 1, 10_000),
+            min_batch=min_batch,
         )
     else:
         given = model.rates if rates is None else as_rates(rates)

@@ -6,6 +6,7 @@ from html import escape
 
 import numpy as np
 
+from polylevel._text import printable, show_numbers
 from polylevel._types import PerOutput
 from polylevel.polynomials.expansion import Expansion
 
@@ -85,7 +86,7 @@ class Result:
         rows = self._table()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         table = ["  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)) for row in rows]
-        return "\n".join([self.message, *facts, *(["", *table] if self.levels else [])])
+        return printable("\n".join([self.message, *facts, *(["", *table] if self.levels else [])]))
 
     def _repr_html_(self) -> str:
         def row(cells: tuple[str, ...], tag: str) -> str:
@@ -125,7 +126,7 @@ class Result:
         return facts
 
     def _table(self) -> list[tuple[str, ...]]:
-        header: list[tuple[str, ...]] = [("level", "degree", "terms", "samples", "‖G − I‖", "error", "work")]
+        header: list[tuple[str, ...]] = [("level", "degree", "terms", "samples", "||G - I||", "error", "work")]
         return header + [
             (
                 f"{part.level} ({part.label})" if part.label else str(part.level),
@@ -138,9 +139,3 @@ class Result:
             )
             for part in self.levels
         ]
-
-
-def show_numbers(values: PerOutput, digits: int) -> str:
-    numbers = np.ravel(values)
-    shown = ", ".join(f"{number:.{digits}g}" for number in numbers[:4])
-    return shown + (f", ... ({len(numbers)} outputs)" if len(numbers) > 4 else "")

@@ -1,4 +1,25 @@
-export function render({model}) {
+// A page that has lost its server would go on showing a stale state, with buttons that do nothing.
+function returnWhenReachable() {
+  const notice = Object.assign(document.createElement("div"), {
+    className: "connection-lost",
+    role: "alert",
+    textContent: "The connection to the server is lost. This page will reload when it is back.",
+  })
+  notice.style.cssText =
+    "position:fixed;inset:0 0 auto;z-index:9999;padding:14px;text-align:center;background:#8a3b00;color:white"
+  document.body.append(notice)
+  const again = () => setTimeout(attempt, 2000)
+  const attempt = () =>
+    fetch(location.pathname.replace(/[^/]*$/, "static/js/bokeh.min.js"), {method: "HEAD", cache: "no-store"}).then(
+      (reply) => (reply.status < 500 ? location.reload() : again()),
+      again,
+    )
+  again()
+}
+
+export function render({model, view}) {
+  view.model.document.on_event("connection_lost", returnWhenReachable)
+
   const showQuery = () => {
     if (model.query !== null) {
       history.replaceState(history.state, "", location.pathname + (model.query ? `?${model.query}` : ""))

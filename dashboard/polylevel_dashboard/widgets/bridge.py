@@ -1,4 +1,4 @@
-"""What only the browser can do: rewrite its address, save a file, and fill the clipboard."""
+"""What only the browser can do: rewrite its address, save a file, fill the clipboard, and reconnect."""
 
 from pathlib import Path
 

@@ -153,9 +153,9 @@ class Pilot:
             )
         )
         if slower_alpha > 2 * usual:
-            cautions.append(f"The pilot ended at degree {self.degree}, so this error rests on α.")
+            cautions.append(f"The pilot ended at degree {self.degree}, so this error rests on the rate alpha.")
         if slower_beta > 2 * usual:
-            cautions.append(f"The pilot ended on level {len(self.costs) - 1}, so this error rests on β.")
+            cautions.append(f"The pilot ended on level {len(self.costs) - 1}, so this error rests on the rate beta.")
         if added.max() > _UNSTABLE:
             level = plan.levels[int(added.argmax())]
             cautions.append(f"Level {level} has too few points to be stable, so its error is large and erratic.")

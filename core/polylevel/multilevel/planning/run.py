@@ -7,6 +7,7 @@ from typing import Unpack
 
 import numpy as np
 
+from polylevel._text import show_numbers
 from polylevel._types import Seed
 from polylevel.least_squares.system import RankError
 from polylevel.models.budget import Halt
@@ -15,7 +16,7 @@ from polylevel.models.runner import Runner, RunOptions
 from polylevel.multilevel.assessment import Assessment, empty_result
 from polylevel.multilevel.driver import run_to_end, until_done
 from polylevel.multilevel.planning.plan import Plan, checked_plan, row_stream
-from polylevel.multilevel.result import Result, show_numbers
+from polylevel.multilevel.result import Result
 from polylevel.multilevel.term import Term, bias_beyond
 from polylevel.multilevel.tolerance import Tolerance
 from polylevel.sampling.mixture import Mixture
