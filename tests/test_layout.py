@@ -8,22 +8,17 @@ from pathlib import Path
 import polylevel as pl
 
 ROOT = Path(__file__).parents[1]
-RANK = {
-    "problems": -1,
-    "tables": 0,
-    "multilevel": 1,
-    "cubature": 1,
-    "fem": 2,
-    "models": 3,
-    "least_squares": 4,
-    "sampling": 4,
-    "polynomials": 5,
-    "_types": 6,
-    "_kernels": 6,
-    "_text": 6,
-    "_lanes": 6,
-    "_pieces": 6,
-}
+#: From the top floor down. Parts on one floor do not import each other.
+FLOORS = [
+    ("problems", "studies"),
+    ("tables", "multilevel", "cubature", "fem"),
+    ("engine",),
+    ("models",),
+    ("least_squares", "sampling"),
+    ("polynomials",),
+    ("constants", "_types", "_kernels", "_text", "_lanes", "_pieces"),
+]
+RANK = {part: floor for floor, parts in enumerate(FLOORS) for part in parts}
 
 
 def imported(path):
@@ -38,8 +33,7 @@ def test_imports_point_down():
     for path in (ROOT / "core/polylevel").glob("*/**/*.py"):
         part = path.relative_to(ROOT / "core/polylevel").parts[0]
         targets = {name.split(".")[1] for name in imported(path) if name.startswith("polylevel.")}
-        assert all(RANK[target] >= RANK[part] for target in targets), path
-        assert RANK[part] != 1 or "fem" not in targets, path
+        assert all(RANK[target] > RANK[part] for target in targets - {part}), path
 
 
 def test_the_core_loads_no_plotting_library():

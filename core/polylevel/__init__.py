@@ -5,6 +5,7 @@ from polylevel.cubature.designs import cubature_points
 from polylevel.cubature.integrate import expectation, expectation_steps, integrate, integrate_steps
 from polylevel.cubature.result import Cubature
 from polylevel.cubature.surrogate import KernelSurrogate, kernel_surrogate
+from polylevel.engine.result import Level, Result
 from polylevel.least_squares.fit import Fit, fit, gram_matrix
 from polylevel.least_squares.stability import failure_probability, kappa, stability_constant, theorem_sample_size
 from polylevel.least_squares.trials import StabilityCurve, stability_curve
@@ -14,6 +15,7 @@ from polylevel.models.rates import Rates
 from polylevel.models.reference import Reference
 from polylevel.models.remote import umbridge_model
 from polylevel.models.simulator import ModelError
+from polylevel.models.status import Status
 from polylevel.models.store import StoreError
 from polylevel.models.threads import WorkerThreads
 from polylevel.multilevel.approximate import approximate, approximate_steps
@@ -22,13 +24,13 @@ from polylevel.multilevel.planning.pilot import pilot
 from polylevel.multilevel.planning.plan import Plan
 from polylevel.multilevel.planning.prediction import Pilot, Prediction
 from polylevel.multilevel.planning.run import run_plan
-from polylevel.multilevel.result import Level, Result
 from polylevel.multilevel.schedules import schedule
 from polylevel.polynomials.expansion import Expansion, load
 from polylevel.polynomials.index_sets import anisotropic, hyperbolic_cross, is_downward_closed, tensor, total_degree
 from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.space import Space
 from polylevel.sampling.measures import sample, weights
+from polylevel.studies.study import Study
 from polylevel.tables.fit import fit_table
 from polylevel.tables.reading import read_table
 from polylevel.tables.table import Table
@@ -51,7 +53,9 @@ __all__ = [
     "Result",
     "Space",
     "StabilityCurve",
+    "Status",
     "StoreError",
+    "Study",
     "Table",
     "WorkerThreads",
     "anisotropic",

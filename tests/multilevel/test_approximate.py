@@ -101,7 +101,7 @@ def test_text_and_notebook_forms(method):
 
 
 def test_long_runs_show_a_progress_bar(method, capsys, monkeypatch):
-    monkeypatch.setattr("polylevel.multilevel.driver.PROGRESS_DELAY_SECONDS", 0)
+    monkeypatch.setattr("polylevel.engine.driver.PROGRESS_DELAY_SECONDS", 0)
     pl.approximate(hierarchy(), 1e-2, method=method, rng=0)
     assert capsys.readouterr().err == ""
     pl.approximate(hierarchy(), 1e-2, method=method, rng=0, progress=True)

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
 from polylevel.multilevel.bias import remaining_bias
 from polylevel.multilevel.bounds import inflation, root_mean_square
 

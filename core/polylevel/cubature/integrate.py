@@ -1,20 +1,23 @@
-"""The entry points of the cubature: generators of snapshots, and the calls that run them to their end."""
+"""Means by cubature: the calls that run a study to its end, and the same as generators of snapshots."""
 
+import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from numbers import Number
-from typing import Any, Unpack
+from os import PathLike
+from typing import Any
 
-import numpy as np
-
-from polylevel._types import Seed, whole_number
+from polylevel._types import Seed, positive_number, whole_number
 from polylevel.cubature.designs import DESIGNS, MAX_DIMENSION
-from polylevel.cubature.doubling import Doubling
+from polylevel.cubature.method import CubatureMethod
 from polylevel.cubature.result import Cubature
 from polylevel.cubature.rule import Options
+from polylevel.engine.driver import last_of, reports
+from polylevel.engine.goal import Goal
+from polylevel.least_squares.validation import CONFIDENCE
+from polylevel.models.budget import Budget
 from polylevel.models.model import Model
-from polylevel.models.runner import Runner, RunOptions
-from polylevel.multilevel.driver import run_to_end, until_done
-from polylevel.multilevel.tolerance import Tolerance
+from polylevel.models.runner import Runner
 from polylevel.polynomials.inputs import Inputs, InputsLike
 
 DEFAULT_MAX_N = 2**22
@@ -25,48 +28,9 @@ def integrate(
     inputs: int | InputsLike,
     tol: float | None = None,
     *,
-    progress: bool | None = None,
-    **options: Any,
-) -> Cubature:
-    """The integral of f over [0, 1]^d if `inputs` is the number d, or else the mean of f over these inputs.
-
-    The points double until the 99% credible interval is within max(tol, rtol·|estimate|) of the estimate
-    (Hickernell and Rathinavel, 2018). f takes (M, d) points and returns (M,) or (M, Q) values, or takes one point
-    with `vectorized=False`. The other options are those of `expectation_steps`.
-
-    Use it for a mean alone, in many dimensions, or where f has kinks or jumps; it can miss an event that none of
-    its first 256 points hits. For a smooth f of few inputs whose
-    runs are costly, the mean of `approximate`'s surrogate usually needs fewer of them.
-    """
-    return run_to_end(integrate_steps(f, inputs, tol, **options), progress)
-
-
-def integrate_steps(
-    f: Callable[..., Any],
-    inputs: int | InputsLike,
-    tol: float | None = None,
-    *,
-    vectorized: bool = True,
-    **options: Any,
-) -> Iterator[Cubature]:
-    """Yield a `Cubature` after each doubling. Work is counted in values of f."""
-    return expectation_steps(integrand_model(f, inputs, vectorized), tol, **options)
-
-
-def expectation(model: Model, tol: float | None = None, *, progress: bool | None = None, **options: Any) -> Cubature:
-    """The mean of a model's target, by cubature of each level's difference, with the bias in the interval.
-
-    The options are those of `expectation_steps`. A run that cannot meet the tolerance, or that Ctrl-C ends,
-    returns its best interval and a `message` that says why.
-    """
-    return run_to_end(expectation_steps(model, tol, **options), progress)
-
-
-def expectation_steps(
-    model: Model,
-    tol: float | None = None,
-    *,
     rtol: float | None = None,
+    rare: float = 1e-4,
+    vectorized: bool = True,
     design: str = "sobol",
     criterion: str = "full",
     periodise: str | None = None,
@@ -74,26 +38,190 @@ def expectation_steps(
     calibrated: bool = True,
     max_n: int = DEFAULT_MAX_N,
     rng: Seed = None,
-    **run_options: Unpack[RunOptions],
-) -> Iterator[Cubature]:
-    """Yield a usable, immutable `Cubature` after each step. The last one is the answer.
+    max_work: float | None = None,
+    max_time: float | None = None,
+    should_stop: Callable[[], bool] | None = None,
+    executor: Any = None,
+    store: str | PathLike[str] | None = None,
+    store_check: bool = True,
+    progress: bool | None = None,
+) -> Cubature:
+    """An integral or a mean, by fast Bayesian cubature (Hickernell and Rathinavel, 2018).
 
-    `design`: "sobol", "lattice", or "random" for plain Monte Carlo. `criterion` fits the kernel and sets the width:
-    "full" (Bayes), "mle" or "gcv". `periodise`: "tent" (a lattice's default), "none", or for smooth integrands in
-    up to four dimensions "c0", "c1", "c1-sine" or "c2-sine". `order` fixes a lattice kernel's smoothness at 1 or 2.
-    `calibrated=False` gives the plain formula's interval, which covers less than its 99%.
-    `max_n` limits the points on each level; `run_options` are those of `approximate_steps`.
+    The points double until the 99% credible interval is within max(tol, rtol·|estimate|) of the estimate. Use it for a
+    mean alone, in many dimensions, or where f has kinks or jumps. For a smooth f of few inputs whose runs are costly,
+    the mean of `approximate`'s surrogate needs far fewer of them.
+
+    Parameters
+    ----------
+    f : callable
+        Takes (M, d) points, and returns (M,) or (M, Q) values. Work is counted in values of f.
+    inputs : int, or dict or list of distributions
+        The number d, for the integral over [0, 1]^d; or the inputs that the mean is taken over.
+    tol, rtol : float, optional
+        With neither, give a budget.
+    rare : float
+        The least probability of an event that must be seen, in 95 studies of 100. It takes 3/rare points, up to `max_n`.
+    vectorized : bool
+        False if f takes one point at a time.
+    design : {"sobol", "lattice", "random"}
+        The last is plain Monte Carlo.
+    criterion : {"full", "mle", "gcv"}
+        How the kernel is fitted and the width set. The first is full Bayes.
+    periodise : str, optional
+        "tent" (a lattice's default), "none", or for smooth integrands in up to four dimensions "c0", "c1", "c1-sine" or
+        "c2-sine".
+    order : {1, 2}, optional
+        Fixes a lattice kernel's smoothness.
+    calibrated : bool
+        False gives the plain formula's interval, which covers less than its 99%.
+    max_n : int
+        The most points on a level.
+    rng, max_work, max_time, should_stop, executor, store, store_check, progress : optional
+        As in `approximate`.
+
+    Returns
+    -------
+    Cubature
+
+    Examples
+    --------
+    >>> round(float(pl.integrate(lambda x: x.prod(axis=1), 3, tol=1e-4, rng=0).estimate), 3)
+    0.125
     """
-    runner, tolerance = Runner(model, **run_options), Tolerance(tol, rtol)
+    options = {name: value for name, value in locals().items() if name != "progress"}
+    result: Cubature = last_of(integrate_steps(**options), progress)
+    return result
+
+
+def integrate_steps(
+    f: Callable[..., Any],
+    inputs: int | InputsLike,
+    tol: float | None = None,
+    *,
+    rtol: float | None = None,
+    rare: float = 1e-4,
+    vectorized: bool = True,
+    design: str = "sobol",
+    criterion: str = "full",
+    periodise: str | None = None,
+    order: int | None = None,
+    calibrated: bool = True,
+    max_n: int = DEFAULT_MAX_N,
+    rng: Seed = None,
+    max_work: float | None = None,
+    max_time: float | None = None,
+    should_stop: Callable[[], bool] | None = None,
+    executor: Any = None,
+    store: str | PathLike[str] | None = None,
+    store_check: bool = True,
+) -> Iterator[Cubature]:
+    """`integrate`, a doubling at a time.
+
+    Parameters
+    ----------
+    f, inputs, tol, rtol, rare, vectorized, design, criterion, periodise, order, calibrated, max_n
+        As in `integrate`.
+    rng, max_work, max_time, should_stop, executor, store, store_check
+        As in `approximate`.
+
+    Yields
+    ------
+    Cubature
+        Usable and immutable. The last one is the answer.
+    """
+    options = {name: value for name, value in locals().items() if name not in ("f", "inputs", "vectorized")}
+    return expectation_steps(integrand_model(f, inputs, vectorized), **options)
+
+
+def expectation(
+    model: Model,
+    tol: float | None = None,
+    *,
+    rtol: float | None = None,
+    rare: float = 1e-4,
+    design: str = "sobol",
+    criterion: str = "full",
+    periodise: str | None = None,
+    order: int | None = None,
+    calibrated: bool = True,
+    max_n: int = DEFAULT_MAX_N,
+    rng: Seed = None,
+    max_work: float | None = None,
+    max_time: float | None = None,
+    should_stop: Callable[[], bool] | None = None,
+    executor: Any = None,
+    store: str | PathLike[str] | None = None,
+    store_check: bool = True,
+    progress: bool | None = None,
+) -> Cubature:
+    """The mean of a model's target, by cubature of each level's correction, with the bias in the interval.
+
+    Parameters
+    ----------
+    model : Model
+    tol, rtol, rare, design, criterion, periodise, order, calibrated, max_n
+        As in `integrate`. `rare` holds on the coarsest level; finer ones are probed at the extremes.
+    rng, max_work, max_time, should_stop, executor, store, store_check, progress
+        As in `approximate`.
+
+    Returns
+    -------
+    Cubature
+
+    Examples
+    --------
+    >>> round(float(pl.expectation(pl.problems.mixed_regularity(N=2), tol=1e-4, rng=0).estimate), 3)
+    0.235
+    """
+    options = {name: value for name, value in locals().items() if name != "progress"}
+    result: Cubature = last_of(expectation_steps(**options), progress)
+    return result
+
+
+def expectation_steps(
+    model: Model,
+    tol: float | None = None,
+    *,
+    rtol: float | None = None,
+    rare: float = 1e-4,
+    design: str = "sobol",
+    criterion: str = "full",
+    periodise: str | None = None,
+    order: int | None = None,
+    calibrated: bool = True,
+    max_n: int = DEFAULT_MAX_N,
+    rng: Seed = None,
+    max_work: float | None = None,
+    max_time: float | None = None,
+    should_stop: Callable[[], bool] | None = None,
+    executor: Any = None,
+    store: str | PathLike[str] | None = None,
+    store_check: bool = True,
+) -> Iterator[Cubature]:
+    """`expectation`, a step at a time. Bad options are refused at once.
+
+    Parameters
+    ----------
+    model, tol, rtol, rare, design, criterion, periodise, order, calibrated, max_n
+        As in `expectation`.
+    rng, max_work, max_time, should_stop, executor, store, store_check
+        As in `approximate`.
+
+    Yields
+    ------
+    Cubature
+        Usable and immutable. The last one is the answer.
+    """
+    budget = Budget(model, max_work, max_time, should_stop)
+    runner = Runner(budget, executor, store, store_check)
     options = Options(design, criterion, periodise, order, calibrated)
     limit = whole_number("max_n", max_n, 16, DESIGNS[design].max_n)
-    steps = Doubling(runner, tolerance, options, limit, np.random.default_rng(rng)).steps()
-
-    def nothing() -> Cubature:
-        unknown, goal = runner.filled(np.inf), runner.filled(tol or np.nan)
-        return Cubature(runner.filled(np.nan), unknown, goal, False, "", design, 0, 0, unknown)
-
-    return until_done(steps, runner, nothing)
+    if positive_number("rare", rare) >= 1:
+        raise ValueError(f"rare is a probability below 1, such as 1e-4, not {rare!r}.")
+    least = min(math.ceil(math.log(1 - CONFIDENCE) / math.log1p(-rare)), 1 << (limit.bit_length() - 1))
+    build = partial(CubatureMethod, options=options, max_n=limit)
+    return reports(build, f"{design}, {options.map}", Goal.of(tol, rtol, budget, least), runner, rng, remembers=False)
 
 
 def integrand_model(f: Callable[..., Any], inputs: int | InputsLike, vectorized: bool) -> Model:

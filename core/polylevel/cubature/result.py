@@ -7,6 +7,7 @@ import numpy as np
 from polylevel._text import printable, show_numbers
 from polylevel._types import PerOutput
 from polylevel.cubature.posterior import GaussianCheck
+from polylevel.engine.result import Report
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,33 +20,37 @@ class CubatureLevel:
     estimate: PerOutput
     half_width: PerOutput
     work: float
+    blind_spot: float
     #: For each output, the kernel's order and shape γ, and the check of the assumption behind the interval.
     kernels: tuple[tuple[int, float], ...]
     checks: tuple[GaussianCheck, ...]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Cubature:
-    """A mean with its 99% interval. Both have an entry for each output, where there are several."""
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Cubature(Report):
+    """A mean with its 99% interval. Both have an entry for each output, where there are several.
+
+    Attributes
+    ----------
+    estimate : float or array
+    half_width : float or array
+        It includes `bias`, and is infinite where the values support no interval.
+    bias : float or array
+        The estimated distance from the finest level's mean to the limit.
+    tolerance : float or array
+        max(tol, rtol·|estimate|), or NaN if none was given.
+    design : str
+    levels : tuple
+        Each level's `n`, `estimate`, `half_width`, `work` and `blind_spot`.
+    status, reason, blind_spot, work, reused_work, seconds
+        As in `Result`.
+    """
 
     estimate: PerOutput
-    #: It includes `bias`, and is infinite where the values support no interval.
     half_width: PerOutput
-    #: max(tol, rtol·|estimate|).
-    tolerance: PerOutput
-    converged: bool
-    #: Where it has not converged, the cause and the remedy.
-    message: str
-    design: str
-    work: float
-    seconds: float
-    #: The estimated distance from the finest level's mean to the limit.
     bias: PerOutput
+    design: str
     levels: tuple[CubatureLevel, ...] = ()
-    #: The cost of the runs that came from a store, which `work` leaves out.
-    reused_work: float = 0.0
-    #: False for every snapshot but the last.
-    finished: bool = True
 
     @property
     def n(self) -> int:
@@ -59,6 +64,7 @@ class Cubature:
 
     @property
     def interval(self) -> tuple[PerOutput, PerOutput]:
+        """Its lower and upper end."""
         return self.estimate - self.half_width, self.estimate + self.half_width
 
     @property
@@ -73,6 +79,8 @@ class Cubature:
             f"Estimate:  {show_numbers(self.estimate, 10)} ± {show_numbers(self.half_width, 2)} (99%)",
             f"Points:    {self.n:,} ({self.design}), work {self.work:.4g}, {self.seconds:.2f} s",
         ]
+        if self.levels:
+            lines.append(f"Unseen:    {self._blind_spots(self.levels[-1].blind_spot)}")
         if self.reused_work:
             lines.append(f"Reused:    work {self.reused_work:.4g}, from the store")
         if check := self.check:

@@ -2,35 +2,48 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 
 from polylevel._types import positive_number
 from polylevel.models.model import Model
-
-
-class Halt(Exception):
-    """A method cannot go on. The text gives the cause and the remedy."""
+from polylevel.models.runs import Batch, Runs
+from polylevel.models.status import Halt, Status
 
 
 class Budget:
+    """With `charges_stored`, runs from a store count against `max_work` as new ones do."""
+
     def __init__(
-        self, model: Model, max_work: float | None, max_time: float | None, should_stop: Callable[[], bool] | None
+        self,
+        model: Model,
+        max_work: float | None = None,
+        max_time: float | None = None,
+        should_stop: Callable[[], bool] | None = None,
+        charges_stored: bool = False,
     ) -> None:
         if not isinstance(model, Model):
             raise TypeError(f"model must be a polylevel Model, not {type(model).__name__}. Write Model(f, inputs).")
         if should_stop is not None and not callable(should_stop):
             raise TypeError(f"should_stop must be a function, such as an Event's is_set, not {should_stop!r}.")
-        self.model, self._should_stop = model, should_stop
+        self.model = model
+        self.should_stop = should_stop
         self.max_work = np.inf if max_work is None else positive_number("max_work", max_work)
         self.max_time = np.inf if max_time is None else positive_number("max_time", max_time)
-        #: The runs on each level, and their cost: new ones, and those taken from a store.
+        #: The cost of new runs, and of those taken from a store.
+        self.work = 0.0
+        self.reused_work = 0.0
+        self._charges_stored = charges_stored
+        self._declared = [model.cost(level) for level in range(model.max_level + 1)]
         self._runs: Counter[int] = Counter()
         self._seconds: defaultdict[int, float] = defaultdict(float)
-        self.work = self.reused_work = 0.0
         self._started = time.perf_counter()
+
+    @property
+    def is_limited(self) -> bool:
+        return min(self.max_work, self.max_time) < np.inf
 
     @property
     def elapsed(self) -> float:
@@ -41,7 +54,7 @@ class Budget:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Stop the clock while the caller, not the method, has control."""
+        """Stop the clock while the caller, not the study, has control."""
         since = time.perf_counter()
         yield
         self._started += time.perf_counter() - since
@@ -52,16 +65,31 @@ class Budget:
 
     @property
     def costs_are_seconds(self) -> bool:
-        return self.model.cost() is None
+        return self._declared[0] is None
 
     def count(self, level: int, runs: int, seconds: float, reused: bool = False) -> None:
         self._runs[level] += runs
         self._seconds[level] += seconds
         cost = seconds if self.costs_are_seconds else runs * self.cost(level)
-        if reused:
+        if reused and not self._charges_stored:
             self.reused_work += cost
         else:
             self.work += cost
+
+    def admit(self, runs: Runs, batches: Sequence[Batch], enters: bool = True) -> None:
+        """Take what the store has of these batches and, if the rest is affordable, enter them in the table."""
+        for batch in batches:
+            runs.identify(batch)
+        self.take_stored(runs, batches)
+        self.require(self.cost_of(batches))
+        for batch in batches:
+            if enters or batch.first_id is not None:
+                runs.enter(batch)
+
+    def take_stored(self, runs: Runs, batches: Sequence[Batch]) -> None:
+        for batch in batches if runs.store else ():
+            for level in batch.levels:
+                self.count(level, *runs.look_up(batch, level), reused=True)
 
     def work_on(self, level: int) -> float:
         """The cost of this level's runs, new and reused."""
@@ -73,26 +101,37 @@ class Budget:
 
     def cost(self, level: int) -> float:
         """One run's declared or measured cost. Before a level has run, a guess from the levels below it."""
-        known = self.model.cost(level) or self.pace(level)
+        known = self._declared[level] or self.pace(level)
         if known or level == 0:
             return known or 1e-9
         below = self.cost(level - 1)
         return below * (max(below / self.cost(level - 2), 2) if level > 1 else 4)
 
+    def point_cost(self, levels: Iterable[int]) -> float:
+        """The cost of one point on all these levels."""
+        return sum(map(self.cost, levels))
+
+    def cost_of(self, batches: Iterable[Batch]) -> float:
+        """The cost of these batches' open runs."""
+        return sum(len(batch.open_rows(level)) * self.cost(level) for batch in batches for level in batch.levels)
+
     def checkpoint(self) -> None:
-        if self._should_stop and self._should_stop():
-            raise Halt("Stopped on request.")
+        if self.should_stop and self.should_stop():
+            raise Halt(Status.STOPPED, "Stopped on request.")
         self.require_time(0)
 
     def require_time(self, seconds: float) -> None:
         """Halt unless so many seconds are left."""
         if self.elapsed + seconds > self.max_time:
-            raise Halt(f"The time budget of {self.max_time:g} s ran out. Allow more time, or loosen the tolerance.")
+            cause = f"The time budget of {self.max_time:g} s ran out."
+            raise Halt(Status.TIME_SPENT, cause, "Allow more time, or loosen the tolerance.")
 
     def require(self, work: float) -> None:
         """Halt unless the budget still covers `work`."""
-        if work > self.remaining_work + 1e-12 * self.max_work:
+        if work > max(self.remaining_work, 0) + 1e-12 * self.max_work:
             raise Halt(
+                Status.WORK_SPENT,
                 f"The work budget of {self.max_work:g} does not cover the next step, which costs {work:.3g} "
-                f"after {self.work:.3g} spent. Raise max_work, or loosen the tolerance."
+                f"after {self.work:.3g} spent.",
+                "Raise max_work, or loosen the tolerance.",
             )

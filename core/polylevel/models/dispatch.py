@@ -7,8 +7,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import TypeAlias
 
 from polylevel._types import Checkpoint
-from polylevel.models.budget import Halt
 from polylevel.models.simulator import ModelError, Outcome, Simulator
+from polylevel.models.status import Halt
 from polylevel.models.workers import Task, Workers
 
 POLL_SECONDS = 0.1

@@ -160,3 +160,8 @@ class Simulator:
         if self.vectorized and isinstance(cause, IndexError | TypeError | ValueError):
             return " It gets all points at once, with input j in y[:, j]. If it takes one, pass vectorized=False."
         return ""
+
+
+def made_elsewhere(*_: object) -> None:
+    """The function of a model whose runs are in a table, or are told."""
+    raise AssertionError("This model cannot be run here.")

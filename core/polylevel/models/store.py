@@ -51,6 +51,8 @@ class StoredBatch:
     role: dict[str, Any]
     density: dict[str, Any]
     y: Array
+    #: Ids count the runs of all batches in their order, so they are not written down.
+    first_id: int = 0
 
 
 class RunStore:
@@ -105,12 +107,28 @@ class RunStore:
         self._write("INSERT OR REPLACE INTO facts VALUES (?, ?)", [(name, json.dumps(value))])
 
     def batches(self, plan: str) -> list[StoredBatch]:
-        query = "SELECT levels, role, density, points FROM batches WHERE plan = ? ORDER BY id"
+        query = "SELECT id, levels, role, density, points FROM batches WHERE plan = ? ORDER BY id"
+        first_ids, _ = self._first_ids()
         with self._explained():
             return [
-                StoredBatch(tuple(json.loads(levels)), json.loads(role), json.loads(density), self._points(points))
-                for levels, role, density, points in self._db.execute(query, (plan,))
+                StoredBatch(
+                    tuple(json.loads(levels)), json.loads(role), json.loads(law), self._points(y), first_ids[number]
+                )
+                for number, levels, role, law, y in self._db.execute(query, (plan,))
             ]
+
+    def next_id(self) -> int:
+        return self._first_ids()[1]
+
+    def _first_ids(self) -> tuple[dict[int, int], int]:
+        """The id of each batch's first run, and of the next batch's."""
+        first_ids = {}
+        count = 0
+        with self._explained():
+            for number, levels, size in self._db.execute("SELECT id, levels, length(points) FROM batches ORDER BY id"):
+                first_ids[number] = count
+                count += len(json.loads(levels)) * size // (_FLOAT.itemsize * len(self._inputs))
+        return first_ids, count
 
     def add_batch(self, plan: str, batch: StoredBatch) -> None:
         row = (plan, *map(json.dumps, (batch.levels, batch.role, batch.density)), _blob(batch.y))

@@ -1,36 +1,111 @@
-"""The entry points: a generator of snapshots, and the call that runs it to its end."""
+"""A surrogate of a model: the call that runs a study to its end, and the same as a generator of snapshots."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, Unpack
-
-import numpy as np
+from os import PathLike
+from typing import Any
 
 from polylevel._types import Seed, one_of, whole_number
+from polylevel.engine.driver import last_of, reports
+from polylevel.engine.goal import Goal
+from polylevel.engine.loop import Context, Method
+from polylevel.engine.result import Result
+from polylevel.models.budget import Budget
 from polylevel.models.model import Model
 from polylevel.models.rates import RatesLike, as_rates
-from polylevel.models.runner import Runner, RunOptions
-from polylevel.multilevel.adaptive.method import adaptive_steps
-from polylevel.multilevel.assessment import empty_result
-from polylevel.multilevel.driver import run_to_end, until_done
-from polylevel.multilevel.result import Result
-from polylevel.multilevel.scheduled import scheduled_steps
+from polylevel.models.runner import Runner
+from polylevel.multilevel.adaptive.method import AdaptiveMethod
 from polylevel.multilevel.schedules import schedule
-from polylevel.multilevel.tolerance import Tolerance
+from polylevel.multilevel.theorem import SingleLevelMethod, TheoremMethod
 from polylevel.sampling.arcsine import require_bounded
 from polylevel.sampling.measures import MEASURES
 
 METHODS = ("adaptive", "theorem", "single-level")
 
 
-def approximate(model: Model, tol: float | None = None, *, progress: bool | None = None, **options: Any) -> Result:
-    """Build a polynomial surrogate of `model` whose L2 error is at most max(tol, rtol·std).
+def approximate(
+    model: Model,
+    tol: float | None = None,
+    *,
+    rtol: float | None = None,
+    method: str = "adaptive",
+    measure: str = "optimal",
+    extrapolate: bool = True,
+    min_batch: int = 1,
+    rates: RatesLike | None = None,
+    m0: float = 2,
+    samples: str = "practical",
+    conditioned: bool = False,
+    rng: Seed = None,
+    max_work: float | None = None,
+    max_time: float | None = None,
+    should_stop: Callable[[], bool] | None = None,
+    executor: Any = None,
+    store: str | PathLike[str] | None = None,
+    store_check: bool = True,
+    progress: bool | None = None,
+) -> Result:
+    """Build a polynomial surrogate whose L2 error is at most max(tol, rtol·std), or the best that a budget buys.
 
-    The options are those of `approximate_steps`. Look at `converged` before you use the result: a run that
-    cannot meet the tolerance, or that Ctrl-C ends, returns its best surrogate and a `message` that says why.
-    A progress bar appears on long runs in a terminal; `progress` forces it on or off.
+    Look at `converged` before you use the result. A study that cannot meet the tolerance, or that Ctrl-C ends, returns
+    its best surrogate, with a `status` and a `message` that say why.
+
+    Parameters
+    ----------
+    model : Model
+    tol, rtol : float, optional
+        The error in the output's units, and relative to its standard deviation. With neither, give a budget.
+    method : {"adaptive", "theorem", "single-level"}
+        The first finds the levels, terms and sample counts itself. The others are for studying the theory: the
+        complexity theorem's schedule, and its baseline.
+    measure : {"optimal", "arcsine", "input"}
+        What the points are drawn from.
+    extrapolate : bool
+        Whether the adaptive method may extrapolate across levels, where the data support that.
+    min_batch : int
+        The fewest points that it draws at a time. Raise it to the number of workers where there are more than eight.
+    rates : Rates or dict, optional
+        For a schedule, if not the model's own.
+    m0, samples : optional
+        For a schedule; see `schedule`.
+    conditioned : bool
+        For a schedule; see `fit`.
+    rng : int or Generator, optional
+    max_work : float, optional
+        In the model's cost units. Runs from a store are free.
+    max_time : float, optional
+        In seconds.
+    should_stop : callable, optional
+        Asked about ten times a second, so that another thread can end the study.
+    executor : concurrent.futures.Executor or Dask Client, optional
+    store : path, optional
+        A file that keeps every run, for this call and later ones.
+    store_check : bool
+        Whether to repeat some stored runs before trusting the rest.
+    progress : bool, optional
+        A bar appears on long runs in a terminal. This forces it on or off.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    ModelError
+        If a run fails.
+    StoreError
+        If the store cannot be used with this model.
+
+    Examples
+    --------
+    >>> model = pl.Model(lambda y: np.exp(y[:, 0] * y[:, 1]), pl.Inputs.uniform(2, 0, 1), cost=1)
+    >>> result = pl.approximate(model, tol=1e-4, rng=0)
+    >>> result.status, round(float(result.surrogate.mean), 3)
+    (<Status.CONVERGED: 'converged'>, 1.318)
     """
-    return run_to_end(approximate_steps(model, tol, **options), progress)
+    options = {name: value for name, value in locals().items() if name != "progress"}
+    result: Result = last_of(approximate_steps(**options), progress)
+    return result
 
 
 def approximate_steps(
@@ -47,53 +122,66 @@ def approximate_steps(
     samples: str = "practical",
     conditioned: bool = False,
     rng: Seed = None,
-    **run_options: Unpack[RunOptions],
+    max_work: float | None = None,
+    max_time: float | None = None,
+    should_stop: Callable[[], bool] | None = None,
+    executor: Any = None,
+    store: str | PathLike[str] | None = None,
+    store_check: bool = True,
 ) -> Iterator[Result]:
-    """Yield a usable, immutable `Result` after each step. The last one is the answer.
+    """`approximate`, a step at a time. Bad options are refused at once.
 
-    `method`: "adaptive" finds the levels, terms and sample counts itself, and extrapolates across levels where
-    the data support that, unless `extrapolate` is False. Use it, except to study the theory: "theorem" follows the
-    complexity theorem's schedule, and "single-level" is its baseline. Both need `rates`, from the model or given
-    here, and take `m0` and `samples` (see `schedule`) and `conditioned` (see `fit`).
+    Parameters
+    ----------
+    model, tol, rtol, method, measure, extrapolate, min_batch, rates, m0, samples, conditioned, rng
+        As in `approximate`.
+    max_work, max_time, should_stop, executor, store, store_check
+        As in `approximate`. The clock stops between steps.
 
-    `measure` is "optimal", "arcsine" or "input". `min_batch` is the fewest points that the adaptive method asks for
-    at a time; raise it to the number of workers where there are more than eight.
-
-    `run_options` are `max_work` (in cost units), `max_time` (in seconds), `should_stop` (a function that is asked
-    about ten times a second), `executor` (a concurrent.futures.Executor or a Dask Client), `store` (the path of a file
-    that keeps every run for later calls) and `store_check` (False skips repeating some stored runs).
+    Yields
+    ------
+    Result
+        Usable and immutable. The last one is the answer.
     """
-    runner, tolerance = Runner(model, **run_options), Tolerance(tol, rtol)
+    budget = Budget(model, max_work, max_time, should_stop)
+    runner = Runner(budget, executor, store, store_check)
+    goal = Goal.of(tol, rtol, budget)
+    build, plan = choose_method(model, method, measure, extrapolate, min_batch, rates, m0, samples, conditioned)
+    return reports(build, plan, goal, runner, rng)
+
+
+def choose_method(
+    model: Model,
+    method: str,
+    measure: str,
+    extrapolate: bool,
+    min_batch: int = 1,
+    rates: RatesLike | None = None,
+    m0: float = 2,
+    samples: str = "practical",
+    conditioned: bool = False,
+) -> tuple[Callable[[Context], Method[Result]], str]:
+    """What builds the method, and the name under which a store keeps its batches."""
     one_of("method", method, METHODS)
     one_of("measure", measure, MEASURES)
     min_batch = whole_number("min_batch", min_batch, 1, 10_000)
     if measure == "arcsine":
         require_bounded(model.inputs)
-    generator = np.random.default_rng(rng)
     if method == "adaptive":
         if (rates, m0, samples, conditioned) != (None, 2, "practical", False):
             raise ValueError(
                 "rates, m0, samples and conditioned belong to a schedule. Add method='theorem' to use them."
             )
-        steps = adaptive_steps(
-            runner,
-            tolerance,
-            generator,
-            measure=measure,
-            extrapolate=extrapolate,
-            min_batch=min_batch,
+        adaptive = partial(AdaptiveMethod, measure=measure, extrapolate=extrapolate, min_batch=min_batch)
+        return adaptive, f"adaptive, {measure}"
+    given = model.rates if rates is None else as_rates(rates)
+    if given is None:
+        raise ValueError(
+            f"method={method!r} needs the model's rates: pass rates=dict(alpha=, beta_s=, beta_w=, gamma=, sigma=)."
         )
-    else:
-        given = model.rates if rates is None else as_rates(rates)
-        if given is None:
-            raise ValueError(
-                f"method={method!r} needs the model's rates: pass rates=dict(alpha=, beta_s=, beta_w=, gamma=, sigma=)."
-            )
-        plan = partial(schedule, given, N=len(model.inputs), method=method, m0=m0, samples=samples)
-        # Bad options are refused now, not at the first step.
-        plan(0)
-        name = f"{method}, {measure}, m0={m0}, {samples}, {conditioned=}, {given}"
-        steps = scheduled_steps(
-            runner, tolerance, partial(runner.resume, name, generator), method, plan, given, measure, conditioned
-        )
-    return until_done(steps, runner, partial(empty_result, runner, method, tolerance))
+    steps_for = partial(schedule, given, N=len(model.inputs), method=method, m0=m0, samples=samples)
+    # Bad options are refused now, not at the first step.
+    steps_for(0)
+    kind = TheoremMethod if method == "theorem" else SingleLevelMethod
+    build = partial(kind, schedule=steps_for, rates=given, measure=measure, conditioned=conditioned)
+    return build, f"{method}, {measure}, m0={m0}, {samples}, {conditioned=}, {given}"

@@ -4,11 +4,12 @@ The optimal measure is a mixture of the measures φ_p² dμ. Counting the draws 
 the density of all points so far, so a space can grow and every earlier run stays valid.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from polylevel._types import Array, IntArray
 from polylevel.polynomials.index_sets import look_up, merge
@@ -18,30 +19,54 @@ from polylevel.sampling import arcsine
 from polylevel.sampling.optimal import term_quantiles
 
 
+class Focus(NamedTuple):
+    """So many draws from a Gaussian in the inputs' normal scores, with this mean and variance."""
+
+    draws: float
+    mean: tuple[float, ...]
+    variance: float
+
+
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """The measure Σ counts_p φ_p² dμ / Σ counts_p. Under `measure` "arcsine" or "input", only the total counts."""
+    """The measure Σ counts_p φ_p² dμ, and its foci. Under `measure` "arcsine" or "input", only the total counts."""
 
     inputs: Inputs
     measure: str
     indices: IntArray
     counts: Array
+    foci: tuple[Focus, ...] = ()
 
     @classmethod
     def empty(cls, inputs: Inputs, measure: str) -> "Mixture":
-        return cls(inputs, measure, np.zeros((1, len(inputs)), dtype=np.int64), np.zeros(1))
+        return cls.of_the_inputs(inputs, measure, 0)
+
+    @classmethod
+    def of_the_inputs(cls, inputs: Inputs, measure: str, size: int) -> "Mixture":
+        return cls(inputs, measure, np.zeros((1, len(inputs)), dtype=np.int64), np.full(1, float(size)))
+
+    @classmethod
+    def of_the_edges(cls, inputs: Inputs, measure: str, size: int) -> "Mixture":
+        """What points that were placed at extremes are counted as."""
+        N = len(inputs)
+        return cls.empty(inputs, measure).batch(np.eye(N + 1, N, -1, dtype=np.int64), np.ones(N + 1), size)
 
     @cached_property
     def size(self) -> int:
-        return round(self.counts.sum())
+        return round(self._total)
+
+    @cached_property
+    def _total(self) -> float:
+        return float(self.counts.sum()) + sum(focus.draws for focus in self.foci)
 
     def __add__(self, other: "Mixture") -> "Mixture":
-        return Mixture(self.inputs, self.measure, *merge([(self.indices, self.counts), (other.indices, other.counts)]))
+        indices, counts = merge([(self.indices, self.counts), (other.indices, other.counts)])
+        return Mixture(self.inputs, self.measure, indices, counts, self.foci + other.foci)
 
     def described(self) -> dict[str, Any]:
         """Plain lists, with each term as its pairs of input and degree, for the run store."""
         terms = [[[int(j), int(row[j])] for j in np.flatnonzero(row)] for row in self.indices]
-        return {"measure": self.measure, "terms": terms, "counts": self.counts.tolist()}
+        return {"measure": self.measure, "terms": terms, "counts": self.counts.tolist(), "foci": self.foci}
 
     @classmethod
     def from_description(cls, inputs: Inputs, described: dict[str, Any]) -> "Mixture":
@@ -49,11 +74,28 @@ class Mixture:
         for row, factors in zip(indices, described["terms"], strict=True):
             for j, degree in factors:
                 row[j] = degree
-        return cls(inputs, described["measure"], indices, np.array(described["counts"], dtype=float))
+        foci = tuple(Focus(count, tuple(mean), variance) for count, mean, variance in described.get("foci", ()))
+        return cls(inputs, described["measure"], indices, np.array(described["counts"], dtype=float), foci)
 
     def batch(self, indices: IntArray, shares: Array, size: int) -> "Mixture":
         """A batch of `size` draws, spread over the terms in proportion to `shares`."""
         return Mixture(self.inputs, self.measure, indices, shares * (size / shares.sum()))
+
+    def resized(self, size: int) -> "Mixture":
+        factor = size / self._total
+        foci = tuple(focus._replace(draws=focus.draws * factor) for focus in self.foci)
+        return replace(self, counts=self.counts * factor, foci=foci)
+
+    def focused(self, z: Array, shares: Array, correlation: float, radius: float) -> "Mixture":
+        """With these shares of its draws moved to points whose scores are correlated with those of z.
+
+        Far out, or with many inputs, a close neighbour has next to no probability, so no mean lies beyond `radius`.
+        """
+        foci = []
+        for scores, share in zip(self._scores(z), shares, strict=True):
+            rho = min(correlation, radius / (float(np.linalg.norm(scores)) + 1e-300))
+            foci.append(Focus(float(share * self._total), tuple((rho * scores).tolist()), 1 - rho**2))
+        return replace(self, counts=self.counts * (1 - shares.sum()), foci=tuple(foci))
 
     def top_up(self, indices: IntArray, size: int) -> "Mixture":
         """The batch that brings this mixture nearest to `size` draws from the optimal measure of `indices`."""
@@ -67,15 +109,40 @@ class Mixture:
         if stratified:
             strata = rng.permuted(np.broadcast_to(np.arange(size)[:, None], uniforms.shape), axis=0)
             uniforms = (strata + uniforms) / size
+        cumulative = np.cumsum(np.append(self.counts, [focus.draws for focus in self.foci]))
+        components = np.searchsorted(cumulative[:-1], uniforms[:, 0] * cumulative[-1], side="right")
         if self.measure == "arcsine":
-            return arcsine.quantiles(uniforms[:, 1:])
-        cumulative = np.cumsum(self.counts)
-        terms = self.indices[np.searchsorted(cumulative[:-1], uniforms[:, 0] * cumulative[-1], side="right")]
-        return term_quantiles(self.inputs, terms * (self.measure == "optimal"), uniforms[:, 1:])
+            z = arcsine.quantiles(uniforms[:, 1:])
+        else:
+            terms = self.indices[np.minimum(components, len(self.indices) - 1)]
+            z = term_quantiles(self.inputs, terms * (self.measure == "optimal"), uniforms[:, 1:])
+        for number, focus in enumerate(self.foci, len(self.indices)):
+            rows = components == number
+            shares = ndtr(focus.mean + np.sqrt(focus.variance) * ndtri(uniforms[rows, 1:]))
+            z[rows] = np.column_stack(
+                [law.standard_quantile(shares[:, j]) for j, law in enumerate(self.inputs.marginals)]
+            )
+        return z
 
     def weights(self, z: Array) -> Array:
-        if self.measure == "arcsine":
-            return arcsine.weights(self.inputs, z)
-        if self.measure == "input":
-            return np.ones(len(z))
-        return self.counts.sum() / products_of(self.inputs, self.indices).combine(z, self.counts, squared=True)
+        if self.measure == "optimal":
+            density = products_of(self.inputs, self.indices).combine(z, self.counts, squared=True)
+        else:
+            usual = arcsine.weights(self.inputs, z) if self.measure == "arcsine" else np.ones(len(z))
+            density = self.counts.sum() / np.maximum(usual, 1e-300)
+        if self.foci:
+            counts, means, variances = (np.array(part) for part in zip(*self.foci, strict=True))
+            scores = self._scores(z)
+            lengths = np.vecdot(scores, scores)[:, None]
+            distances = lengths - 2 * scores @ means.T + np.vecdot(means, means)
+            logs = (lengths - distances / variances - len(self.inputs) * np.log(variances)) / 2
+            density = density + np.exp(np.minimum(logs, 300)) @ counts
+        return self._total / density
+
+    def _scores(self, z: Array) -> Array:
+        """The normal scores, by the histograms that points are drawn from."""
+        shares = [
+            (z[:, j] + 1) / 2 if law.is_uniform else np.interp(z[:, j], law.edges, law._cumulative)
+            for j, law in enumerate(self.inputs.marginals)
+        ]
+        return np.asarray(ndtri(np.clip(np.column_stack(shares), 1e-12, 1 - 1e-12)))

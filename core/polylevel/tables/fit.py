@@ -1,45 +1,30 @@
 """A surrogate from a table of runs, on one level or several."""
 
-import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from polylevel._types import Array, PerOutput
-from polylevel.least_squares.system import RankError
-from polylevel.multilevel.bounds import ROUND_OFF
-from polylevel.multilevel.result import Level, Result
-from polylevel.polynomials.expansion import Expansion, add
+from polylevel._types import Array
+from polylevel.engine.driver import as_far_as_values_reach
+from polylevel.engine.goal import Goal
+from polylevel.engine.loop import Context
+from polylevel.engine.probes import Probes
+from polylevel.engine.result import Result
+from polylevel.models.budget import Budget
+from polylevel.models.model import Model
+from polylevel.models.runs import Batch, Runs
+from polylevel.models.simulator import made_elsewhere
 from polylevel.polynomials.inputs import Inputs, InputsLike, as_inputs
 from polylevel.polynomials.labels import match
-from polylevel.tables.coverage import dependence, require_within_reach, uncovered, worst_mismatch
+from polylevel.tables.coverage import require_within_reach
 from polylevel.tables.grading import Grade, grades
-from polylevel.tables.pairing import pair_rows
+from polylevel.tables.method import TableMethod
 from polylevel.tables.reading import read_table
-from polylevel.tables.selection import Selection, select
 from polylevel.tables.table import Table
 
 #: A value may pass its input's range by this much of that range, as a rounded end point does.
 _ROUNDING = 1e-3
-
-
-@dataclass(frozen=True, eq=False)
-class _Part:
-    """One level's rows and fit. The surrogate holds `multiplier` times that fit."""
-
-    number: int
-    label: str
-    y: Array
-    values: Array
-    selection: Selection
-    multiplier: Array
-
-    @property
-    def correction(self) -> Expansion:
-        return self.selection.fit * self.multiplier
 
 
 def fit_table(
@@ -78,12 +63,19 @@ def fit_table(
     Returns
     -------
     Result
-        Its `error` is an estimate, not a bound, and NaN where the rows do not cover the inputs' law.
+        Its `error` is NaN, with the reason, where the rows are too few or do not cover the inputs' law.
+
+    Examples
+    --------
+    >>> x = np.linspace(0, 1, 30)
+    >>> round(float(pl.fit_table({"x": x, "f": x**2}, {"x": stats.uniform(0, 1)}, "f").surrogate.mean), 4)
+    0.3333
     """
-    started, named = time.perf_counter(), as_inputs(inputs)
+    named = as_inputs(inputs)
     if mesh_size is not None and level is not None:
         raise ValueError("Give mesh_size= or level=, not both.")
-    outputs, grading = [output] if isinstance(output, str) else list(output), mesh_size or level
+    outputs = [output] if isinstance(output, str) else list(output)
+    grading = mesh_size or level
     if order is not None and not grading:
         raise ValueError("order= lists the values of a column. Name that column with level=.")
     wanted = [str(name) for name in (*named.names, *outputs, *([grading] if grading else []))]
@@ -95,17 +87,19 @@ def fit_table(
     values = np.column_stack([table.numbers_at(column) for column in used[len(named) :][: len(outputs)]])
     levels = grades(table, used[-1], mesh_size is not None, order) if grading else [Grade("", np.arange(len(table)))]
 
-    parts: list[_Part] = []
-    error: Array = np.zeros(len(outputs))
-    for number, (label, rows) in enumerate(levels):
+    labels = [label for label, _ in levels]
+    budget = Budget(Model([made_elsewhere] * len(levels), named, [1] * len(levels), labels=labels.__getitem__))
+    own = Runs(named, "table")
+    own.output_shape = () if isinstance(output, str) else (len(outputs),)
+    batches = []
+    for number, (_, rows) in enumerate(levels):
         # One order of the rows makes the result the same however the table is sorted.
         rows = rows[np.lexsort(np.hstack([y[rows], values[rows]]).T[::-1])]
-        try:
-            parts, error = _with_level(named, parts, error, number, label, y[rows], values[rows])
-        except RankError as cause:
-            raise ValueError(f"These rows do not determine a polynomial. {worst_mismatch(named, y[rows])}") from cause
-    result = _result(named, parts, error, isinstance(output, str), len(table), time.perf_counter() - started)
-    return replace(result, message=" ".join([result.message, *table.notes, *dependence(named, y)]))
+        batches.append(Batch((number,), y[rows], {"use": "given"}))
+        batches[-1].fill(number, np.arange(len(rows)), values[rows], 0.0)
+        budget.count(number, len(rows), 0.0, reused=True)
+    method = TableMethod(Context(Goal(), budget, own, 0, Probes(named, 0)), batches, outputs, table.notes)
+    return method.report(as_far_as_values_reach(method))
 
 
 def _points(table: Table, inputs: Inputs, columns: list[int]) -> Array:
@@ -119,67 +113,3 @@ def _points(table: Table, inputs: Inputs, columns: list[int]) -> Array:
         )
     require_within_reach(inputs, y)
     return y
-
-
-def _with_level(
-    inputs: Inputs, parts: list[_Part], error: Array, number: int, label: str, y: Array, values: Array
-) -> tuple[list[_Part], Array]:
-    """The parts and the error of this level's surrogate: built on the one below, or alone if that does better."""
-    ones = np.ones(values.shape[1])
-    alone = select(inputs, inputs.standardise(y), values, None)
-    if not parts:
-        return [_Part(number, label, y, values, alone, ones)], alone.error
-
-    # The level below is known exactly at paired points, and by its surrogate elsewhere.
-    rows, coarse_rows, exact = pair_rows(y, parts[-1].y)
-    points = y.copy()
-    points[rows] = exact
-    z, surrogate = inputs.standardise(points), add([part.correction for part in parts])
-    below = surrogate.space.products.apply(z, surrogate.coefficients)
-    below[rows] = parts[-1].values[coarse_rows]
-    step = select(inputs, z, values - below, below)
-    scale = 1 + step.slope
-    # Unpaired rows have met the lower surrogate's error already; paired ones have not.
-    combined = np.hypot(step.error, np.abs(scale) * error * np.sqrt(len(rows) / len(y)))
-    if (alone.error < combined).all():
-        return [_Part(number, label, y, values, alone, ones)], alone.error
-    scaled = [replace(part, multiplier=part.multiplier * scale) for part in parts]
-    return [*scaled, _Part(number, label, points, values, step, ones)], combined
-
-
-def _result(inputs: Inputs, parts: list[_Part], error: Array, is_scalar: bool, rows: int, seconds: float) -> Result:
-    def shaped(array: Array) -> PerOutput:
-        return array[..., 0][()] if is_scalar else array
-
-    total, finest = add([part.correction for part in parts]), parts[-1]
-    gaps = ((part, uncovered(inputs, part.y, part.selection.fit.space.indices, part is parts[0])) for part in parts)
-    gap = next((f"{f'at {part.label}, ' * bool(part.label)}{text}" for part, text in gaps if text), None)
-    gap = gap or ("a level has fewer than three points" if np.isnan(error).any() else None)
-    error = np.maximum(error, ROUND_OFF * total.norm) * (np.nan if gap else 1)
-    condition = max(part.selection.fit.diagnostics.condition_number for part in parts)
-    message = (
-        f"Fitted {rows:,} rows{f', taking {finest.label} as the finest level' * bool(finest.label)}; the condition "
-        f"number is {condition:.3g}. "
-    ) + (
-        f"There is no error estimate: {gap}. Add runs there, or narrow the distribution."
-        if gap
-        else "The error is a cross-validation estimate, not a bound."
-    )
-    levels = tuple(
-        Level(
-            part.number,
-            part.label,
-            Expansion(part.correction.space, shaped(part.correction.coefficients)),
-            len(part.y),
-            shaped(part.selection.error * np.abs(part.multiplier) * (np.nan if gap else 1)),
-            len(part.y),
-            partial(float, part.selection.fit.diagnostics.gram_deviation),
-        )
-        for part in parts
-    )
-    surrogate = Expansion(total.space, shaped(total.coefficients), None if gap else shaped(error))
-    unknown, zero = shaped(error * np.nan), shaped(np.zeros_like(error))
-    return Result(
-        surrogate, shaped(error), unknown, not gap, message, "table", 0, seconds, zero, shaped(error), zero, levels,
-        dropped_levels=tuple(range(parts[0].number)), reused_work=rows,
-    )  # fmt: skip

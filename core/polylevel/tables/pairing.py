@@ -15,10 +15,13 @@ def pair_rows(fine: Array, coarse: Array) -> tuple[IntArray, IntArray, Array]:
     distance, nearest = KDTree(coarse / spread).query(fine / spread, p=np.inf, distance_upper_bound=_REACH)
     rows = np.flatnonzero(np.isfinite(distance))
     a, b = fine[rows], coarse[nearest[rows]]
-    unit_a, unit_b = _last_place(a), _last_place(b)
-    # Single precision is a kind of rounding too.
-    same = (np.abs(a - b) <= 0.5001 * (unit_a + unit_b) + 1e-7 * np.abs(a)).all(axis=1)
-    return rows[same], nearest[rows][same], np.where(unit_a <= unit_b, a, b)[same]
+    same = is_rounding(a, b).all(axis=1)
+    return rows[same], nearest[rows][same], np.where(_last_place(a) <= _last_place(b), a, b)[same]
+
+
+def is_rounding(a: Array, b: Array) -> np.ndarray:
+    """Whether each pair could be one number, written with different digits or in single precision."""
+    return np.abs(a - b) <= 0.5001 * (_last_place(a) + _last_place(b)) + 1e-7 * np.abs(a)
 
 
 def _last_place(values: Array) -> Array:

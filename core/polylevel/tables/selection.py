@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from polylevel._types import Array, IntArray, keep_going
+from polylevel.least_squares.estimator import Data, LevelFit, reselect
 from polylevel.least_squares.fit import Fit, solve
 from polylevel.least_squares.system import System
-from polylevel.multilevel.adaptive.level_fit import Data, LevelFit, reselect
+from polylevel.least_squares.validation import Validation
 from polylevel.polynomials.index_sets import merge
 from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.products import products_of
@@ -20,6 +21,7 @@ _STRICTNESS = (9, 3, 1)
 _FOLDS, _MAX_FOLDED = 5, 1500
 #: Terms are chosen from at most this many rows, and then fitted to all.
 _MAX_SELECTING, _MAX_TERMS = 6000, 800
+_FEW_VALUES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +30,9 @@ class Selection:
 
     fit: Fit
     slope: Array
-    #: The root mean square of the residuals at rows that were held out; NaN where there are too few.
-    error: Array
+    validation: Validation
+    #: Each row's residual while it was held out; NaN if it never was.
+    residuals: Array
 
 
 def select(inputs: Inputs, z: Array, values: Array, control: Array | None) -> Selection:
@@ -54,21 +57,53 @@ def select(inputs: Inputs, z: Array, values: Array, control: Array | None) -> Se
         held_out = [place >= min(0.8 * points, _MAX_SELECTING * points / len(z))]
     paths = [list(_path(data(~rows))) for rows in held_out]
     path = paths[0] if len(paths) == 1 else list(_path(data(place >= 0)))
-    errors = np.full((len(_STRICTNESS), values.shape[1]), np.nan)
+    residuals = np.full((len(_STRICTNESS), *values.shape), np.nan)
+    errors = np.zeros((len(_STRICTNESS), values.shape[1]))
     for stage, whole in enumerate(path if held_out else ()):
-        unseen = [_residuals(fold[stage], data(rows)) for fold, rows in zip(paths, held_out, strict=True)]
-        errors[stage] = np.sqrt(np.mean(np.concatenate(unseen) ** 2, axis=0))
+        for fold, rows in zip(paths, held_out, strict=True):
+            residuals[stage, rows] = _residuals(fold[stage], data(rows))
+        errors[stage] = np.sqrt(np.nanmean(residuals[stage] ** 2, axis=0))
         if control is None:
             # Beyond the last rows nothing can be held out, but there the folds' fits part ways.
-            errors[stage] = np.maximum(
-                errors[stage], np.sqrt(np.mean([_distance(fold[stage], whole) ** 2 for fold in paths], axis=0))
-            )
-    best = int(np.argmin(np.sum((np.nan_to_num(errors) * _importance(values)) ** 2, axis=1)))
+            parting = np.sqrt(np.mean([_distance(fold[stage], whole) ** 2 for fold in paths], axis=0))
+            errors[stage] = np.maximum(errors[stage], parting)
+    best = int(np.argmin(np.sum((errors * _importance(values)) ** 2, axis=1)))
 
     chosen = path[best]
     target = values if control is None else values - chosen.slope * control
     fit = solve(System(Space(inputs, chosen.indices), z, np.ones(len(z))), target)
-    return Selection(fit, chosen.slope, errors[best])
+    unseen = residuals[best][~np.isnan(residuals[best, :, 0])] if held_out else np.zeros_like(values)
+    error = np.maximum(errors[best], _error_between_values(fit, z, target))
+    return Selection(fit, chosen.slope, _validation(unseen, error, points), residuals[best])
+
+
+def _validation(residuals: Array, error: Array, points: int) -> Validation:
+    """The residuals, raised to `error`. Repeats of a point are no further evidence."""
+    size = np.sqrt(np.mean(residuals**2, axis=0))
+    residuals = np.where(size > 0, residuals * error / np.where(size > 0, size, 1), error)
+    is_fresh = np.ones(len(residuals), dtype=bool)
+    return Validation(
+        residuals, np.ones(len(residuals)), is_fresh, np.ones(len(residuals)), max(len(residuals) - points, 0)
+    )
+
+
+def _error_between_values(fit: Fit, z: Array, target: Array) -> Array:
+    """Where an input takes few values, a held-out row shares its value with others. So hold out each inner value."""
+    error = np.zeros(target.shape[1])
+    for j, column in enumerate(z.T):
+        distinct = np.unique(column)
+        if 2 * len(distinct) > len(z) or len(distinct) > _FEW_VALUES:
+            continue
+        indices = fit.space.indices[fit.space.indices[:, j] <= len(distinct) - 2]
+        basis = products_of(fit.inputs, indices).matrix(z[:_MAX_SELECTING])
+        residuals = []
+        for value in distinct[1:-1]:
+            rows = column[:_MAX_SELECTING] == value
+            coefficients = np.linalg.lstsq(basis[~rows], target[:_MAX_SELECTING][~rows], rcond=1e-8)[0]
+            residuals.append(target[:_MAX_SELECTING][rows] - basis[rows] @ coefficients)
+        if sum(map(len, residuals)):
+            error = np.maximum(error, np.sqrt(np.mean(np.concatenate(residuals) ** 2, axis=0)))
+    return error
 
 
 def _path(data: Data) -> Iterator[LevelFit]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from polylevel._types import Array
 from polylevel.polynomials.labels import match
-from polylevel.tables.cells import decimal_mark, read_number
+from polylevel.tables.cells import BLANKS, decimal_mark, read_number
 
 #: The decimal mark is judged from this many rows.
 _VOTING_ROWS = 2000
@@ -57,11 +57,23 @@ class Table:
         """The finite values of the column of this name. Any other cell raises a ValueError that names it."""
         return self.numbers_at(self.find(name))
 
-    def numbers_at(self, column: int) -> Array:
-        """`numbers`, for the column at this position."""
+    def numbers_at(self, column: int, blanks: bool = False) -> Array:
+        """`numbers`, by position.
+
+        Parameters
+        ----------
+        column : int
+        blanks : bool
+            Whether an empty cell is read as NaN, and not refused.
+
+        Returns
+        -------
+        array
+        """
         values = self._plain_numbers(column)
         if values is None:
-            values = np.array([self._number(row, column) for row in range(len(self))])
+            is_blank = [blanks and str(cell).strip().lower() in BLANKS for cell in self.cells[column]]
+            values = np.array([np.nan if blank else self._number(row, column) for row, blank in enumerate(is_blank)])
         return values
 
     def without(self, rows: Sequence[int], notes: Sequence[str]) -> "Table":

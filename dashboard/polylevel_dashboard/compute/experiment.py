@@ -86,7 +86,7 @@ def experiment(settings: Settings, methods: tuple[str, ...], should_stop: Callab
         since, trace = time.monotonic(), progress.traces[method]
         result = one_output(next(running[method]))
         if result.finished and not result.converged:
-            ending = _OUT_OF_TIME if must_stop(method) else result.message.removeprefix("Not converged. ")
+            ending = _OUT_OF_TIME if result.status is pl.Status.STOPPED else result.reason
             trace = replace(trace, result=trace.result and result, ending=ending)
         else:
             trace = _extended(trace, result, reference)

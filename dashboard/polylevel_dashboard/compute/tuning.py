@@ -96,8 +96,9 @@ def measure(settings: Settings, plan: pl.Plan, should_stop: Callable[[], bool]) 
     options: dict[str, Any] = settings.accuracy | run_options(settings.problem) | {"max_time": settings.budget}
     result = one_output(pl.run_plan(model, plan, rng=settings.seed, should_stop=should_stop, **options), 0)
     if not result.levels:
+        is_too_dear = result.status in (pl.Status.WORK_SPENT, pl.Status.TIME_SPENT)
         raise ValueError(
-            result.message.removeprefix("Not converged. ").replace("loosen the tolerance", "shrink the plan")
+            "The plan does not fit in the budget. Raise that, or shrink the plan." if is_too_dear else result.reason
         )
     yield Measurement(result, true_error(result.surrogate, reference_of(settings, model)))
 

@@ -116,7 +116,7 @@ def surrogate_file(result: pl.Result) -> io.BytesIO:
 def statistics_file(result: pl.Result) -> io.BytesIO:
     s = result.surrogate
     rows = [("mean", "", float(s.mean)), ("standard deviation", "", float(s.std))]
-    rows.append(("cross-validation error", "", float(result.error) if result.converged else math.nan))
+    rows.append(("cross-validation error", "", float(result.error)))
     for name, first, total in sobol_indices(s):
         rows += [("first-order Sobol index", name, first), ("total Sobol index", name, total)]
     return io.BytesIO(to_csv(dict(zip(("statistic", "input", "value"), zip(*rows, strict=True), strict=True))).encode())

@@ -1,65 +1,174 @@
-"""The adaptive loop: take whichever step buys the most error for its cost, until the bound meets the tolerance."""
-
-from collections.abc import Iterator
+"""The adaptive method: take whichever step buys the most error for its cost."""
 
 import numpy as np
 
-from polylevel.models.budget import Halt
-from polylevel.models.runner import Runner
-from polylevel.multilevel.adaptive.fidelities import Pruner
-from polylevel.multilevel.adaptive.ladder import Ladder
-from polylevel.multilevel.adaptive.limit import Limit
-from polylevel.multilevel.adaptive.moves import Move, Planner
-from polylevel.multilevel.adaptive.obstacles import Obstacles
-from polylevel.multilevel.adaptive.saving import estimated_saving
-from polylevel.multilevel.assessment import Assessment, observed_rates
-from polylevel.multilevel.result import Result
-from polylevel.multilevel.tolerance import Tolerance
+from polylevel import constants
+from polylevel._types import Array
+from polylevel.engine.certificate import Certificate
+from polylevel.engine.loop import Context, Method, Standing, Steps
+from polylevel.engine.reporting import observed_rates, result_of
+from polylevel.engine.result import Result
+from polylevel.least_squares.estimator import LevelFit
+from polylevel.least_squares.validation import root_mean_square
+from polylevel.models.runs import Batch
+from polylevel.multilevel.adaptive.level import AdaptiveLevel
+from polylevel.multilevel.adaptive.levels import Levels
+from polylevel.multilevel.adaptive.moves import BATCH_UNIT, Moves
+from polylevel.multilevel.adaptive.obstacles import has_stalled
+
+#: The least that a study can start from, and the runs that a test for noise repeats.
+_LEAST_POINTS = 5
+_REPEATS = 4
 
 
-def adaptive_steps(
-    runner: Runner, tolerance: Tolerance, rng: np.random.Generator, *, measure: str, extrapolate: bool, min_batch: int
-) -> Iterator[Result]:
-    ladder = Ladder(runner, measure, extrapolate, min_batch, rng)
-    obstacles, pruner = Obstacles(ladder), Pruner(ladder)
-    while True:
-        limit = ladder.limit()
-        state = Assessment(ladder.parts(limit), limit.bias, tolerance)
-        obstacles.review_hierarchy(state, limit)
-        planner = Planner(ladder, limit, state, obstacles)
-        stored = ladder.next_stored()
-        growth = [(fit.degree, fit.terms, float(fit.estimate.max())) for fit in ladder.rungs[0].history]
-        yield state.result(
-            runner,
+class AdaptiveMethod(Method[Result]):
+    def __init__(self, context: Context, measure: str, extrapolate: bool, min_batch: int) -> None:
+        super().__init__(context)
+        self._levels = Levels(context, measure, extrapolate)
+        self._moves = Moves(context, self._levels, min_batch)
+
+    def steps(self) -> Steps:
+        rounds = self.context.stored_rounds() or [self._first_round()]
+        certificate = None
+        # Its points depend on its fits, so earlier calls' rounds are taken up in their order, with the same choices.
+        for batches in rounds:
+            for batch in batches:
+                self._choose_again(batch, certificate)
+            yield batches
+            self._take(batches)
+            self.is_replaying = batches is not rounds[-1]
+            certificate = yield self._levels.estimate
+        while True:
+            assert certificate is not None
+            batches = self._next_round(certificate)
+            yield batches
+            self._take(batches)
+            certificate = yield self._levels.estimate
+
+    def report(self, standing: Standing) -> Result:
+        certificate = standing.certificate
+        if certificate is None:
+            return result_of(self.context, standing, "adaptive")
+        growth = [(fit.degree, fit.terms, float(fit.estimate.max())) for fit in self._levels[0].history]
+        return result_of(
+            self.context,
+            standing,
             "adaptive",
-            trusted=planner.is_checked and stored is None,
-            observed_rates=observed_rates(runner, limit.norms.max(axis=1), growth),
-            extrapolated=bool(limit.reach.any()),
-            dropped_levels=ladder.dropped,
-            saving=estimated_saving(ladder, limit, state),
+            observed_rates=observed_rates(self.budget, certificate.L, certificate.estimate.corrections, growth),
+            dropped_levels=tuple(sorted(set(range(certificate.L)) - set(certificate.estimate.levels))),
+            saving=self._saving(certificate),
         )
 
-        move = (
-            _best_move(runner, planner, state, limit, obstacles)
-            if stored is None
-            else Move(stored[0], 0, 0, 0, stored[1])
+    def _first_round(self) -> list[Batch]:
+        finest = self._levels[-1]
+        probes = self.context.probes.fixed(finest.levels)
+        # A small budget is better spent on drawn points.
+        if 4 * self.budget.cost_of(probes) > self.budget.remaining_work:
+            probes = []
+        size = self._moves.batch_size(finest, constants.FIRST_POINTS, _LEAST_POINTS)
+        if size > constants.FIRST_POINTS and self.context.capacity:
+            size = max(size - sum(len(batch.y) for batch in probes), constants.FIRST_POINTS)
+        return [self._draw(finest, size, None, 0, reselected=False), *probes]
+
+    def _next_round(self, certificate: Certificate) -> list[Batch]:
+        move = self._moves.best(certificate)
+        level = move.level
+        if level is None:
+            return self.context.probes.fixed((*self._levels[-1].levels, certificate.L + 1))
+        importance = self._moves.importance(certificate, level)
+        if repeats := self._test_for_noise(level, 1 / importance):
+            return repeats
+        chosen = 0
+        if move.reselects:
+            terms = level.fit.indices
+            fit = self._reselect(level, importance)
+            if self._does_as_well_alone(level, fit, importance):
+                self._drop_below(level, importance)
+            fit.release_columns()
+            K = len(level.fit.indices)
+            # At least half of a batch, and a dozen points, are drawn, since only those can validate the fit.
+            spare = max(min(move.size // 2, move.size - constants.IRREGULAR_POINTS), 0)
+            is_cheap = self._moves.cost_of_operations(40 * K * (K + 2 * spare)) < move.work / move.size
+            chosen = spare if is_cheap and level.fit.indices is not terms else 0
+        return [self._draw(level, move.size, importance, chosen, move.reselects)]
+
+    def _draw(self, level: AdaptiveLevel, size: int, importance: Array | None, chosen: int, reselected: bool) -> Batch:
+        # Each batch has a stream of its own, so that a study draws the same points however often it is resumed.
+        rng = np.random.default_rng([self.context.seed, len(self.context.runs.batches)])
+        picked = [level.chosen_points(chosen, rng)] if chosen else []
+        density = level.proposal(size, importance)
+        z = np.concatenate([*picked, density.draw(rng, size - chosen, stratified=True)])
+        return Batch(level.levels, level.inputs.physical(z), {"chosen": chosen, "reselected": reselected}, density)
+
+    def _take(self, batches: list[Batch]) -> None:
+        for batch in batches:
+            if batch.is_repeat:
+                self._measure_noise(batch)
+            elif batch.density:
+                self._levels.take(batch)
+
+    def _choose_again(self, batch: Batch, certificate: Certificate | None) -> None:
+        """Make the choices that came before a stored batch."""
+        level = self._levels.numbered(batch.levels[-1])
+        if certificate is None or level is None or batch.density is None:
+            return
+        importance = self._moves.importance(certificate, level)
+        if batch.role["reselected"]:
+            self._reselect(level, importance).release_columns()
+        if level.levels[-2:-1] and level.levels[-2] not in batch.levels:
+            self._drop_below(level, importance)
+        self._levels.drop(set(level.levels) - set(batch.levels))
+
+    def _reselect(self, level: AdaptiveLevel, importance: Array) -> LevelFit:
+        # Every output that misses its tolerance gets an equal say, so that a hopeless one cannot drown the rest.
+        importance = importance / np.maximum(importance * level.validation.estimate, 1)
+        position = self._levels.index(level)
+        hints = self._levels[position - 1].leading_terms(importance) if position else level.fit.indices[:0]
+        return level.reselect(importance, hints, self.budget.checkpoint)
+
+    def _does_as_well_alone(self, level: AdaptiveLevel, fit: LevelFit, importance: Array) -> bool:
+        """In a list of fidelities, the level below has to earn the cost of its own runs at these points."""
+        if self.model.is_hierarchy or len(level.levels) == 1 or level.size < constants.FIDELITY_POINTS:
+            return False
+        alone = self._levels.without_the_level_below(level, importance)
+        with_it, without = (
+            np.max(root_mean_square(rival.leave_one_out, rival.data.weights) * importance) for rival in (fit, alone)
         )
-        if move.rung is None:
-            ladder.add_level()
-            continue
-        # What an error of 1 in this level's fit does to each output, in units of its goal.
-        multiplier = ladder.multipliers(limit)[ladder.rungs.index(move.rung)]
-        importance = np.maximum(np.abs(multiplier), 1e-6) / state.goal
-        ladder.refine(move.rung, move.size, importance if move.reselect else None)
-        obstacles.review(move.rung, 1 / importance)
-        pruner.review(move.rung, importance)
+        handicap = self.budget.point_cost(level.levels) / self.budget.point_cost((*level.levels[:-2], level.number))
+        return bool(without <= handicap * with_it)
 
+    def _drop_below(self, level: AdaptiveLevel, importance: Array) -> None:
+        level.take_terms(self._levels.without_the_level_below(level, importance))
+        self._levels.drop([level.levels[-2]])
 
-def _best_move(runner: Runner, planner: Planner, state: Assessment, limit: Limit, obstacles: Obstacles) -> Move:
-    if obstacle := state.tail_obstacle():
-        raise Halt(obstacle)
-    moves = planner.moves()
-    if not moves:
-        raise Halt(obstacles.explain(state, limit))
-    runner.require(min(move.work for move in moves))
-    return max(moves, key=lambda move: (move.work <= runner.remaining_work, move.worth))
+    def _test_for_noise(self, level: AdaptiveLevel, goal: Array) -> list[Batch]:
+        if level.number in self._moves.noise or not has_stalled(level, goal):
+            return []
+        earlier = (batch for batch in self.context.runs.batches if batch.density and level.number in batch.levels)
+        repeats = [Batch((level.number,), batch.y[:_REPEATS], {"repeat": True}) for batch in earlier][:1]
+        return repeats if BATCH_UNIT * self.budget.cost_of(repeats) <= self.budget.remaining_work else []
+
+    def _measure_noise(self, repeats: Batch) -> None:
+        (number,) = repeats.levels
+        for batch in self.context.runs.batches:
+            if number in batch.values and batch.density and np.allclose(batch.y[0], repeats.y[0], rtol=1e-9, atol=0):
+                change = repeats.values[number] - batch.values[number][: len(repeats.y)]
+                self._moves.noise[number] = np.sqrt(np.mean(change**2, axis=0) / 2)
+
+    def _saving(self, certificate: Certificate) -> float | None:
+        """A prediction, not a measurement. It supposes that a fine level needs as many points as the coarsest did to
+        reach the same error, on the first mesh whose bias without extrapolation is within that error."""
+        limit = certificate.limit
+        base = self._levels[0]
+        allowed = np.maximum(certificate.tolerance, certificate.error) / np.sqrt(2)
+        if len(self._levels) == 1 or not np.isfinite([allowed, limit.plain_bias]).all():
+            return None
+        multiplier = np.abs(certificate.total.multipliers[0])
+        enough = (fit.points for fit in base.history if (fit.estimate * multiplier <= allowed).all())
+        points = max(min(enough, default=base.size), constants.BASE_POINTS)
+        cost = self.budget.cost(certificate.L)
+        if self.model.is_hierarchy:
+            with np.errstate(divide="ignore"):
+                further = np.log(limit.plain_bias / allowed) / -np.log(np.clip(limit.ratio, 1e-3, 0.98))
+            cost *= (cost / self.budget.cost(certificate.L - 1)) ** np.clip(np.ceil(further.max()), -certificate.L, 40)
+        return float(points * cost / (self.budget.work + self.budget.reused_work))

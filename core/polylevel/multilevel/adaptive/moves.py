@@ -1,114 +1,158 @@
-"""The steps that the method could take next, and what each should buy for its cost."""
+"""The steps that the adaptive method could take next, and what each should buy for its cost."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from polylevel.multilevel.adaptive.checks import lacks_levels, points_owed
-from polylevel.multilevel.adaptive.ladder import PILOT_POINTS, Ladder
-from polylevel.multilevel.adaptive.limit import Limit
-from polylevel.multilevel.adaptive.obstacles import Obstacles, spare_points
-from polylevel.multilevel.adaptive.rung import Rung
-from polylevel.multilevel.assessment import Assessment
+from polylevel import constants
+from polylevel._types import Array
+from polylevel.engine.certificate import Certificate
+from polylevel.engine.loop import Context
+from polylevel.models.status import Halt
+from polylevel.multilevel.adaptive.level import AdaptiveLevel
+from polylevel.multilevel.adaptive.levels import Levels
+from polylevel.multilevel.adaptive.obstacles import fit_obstacle, round_off, spare_points
 
-#: A level's points grow by a share between these in one step.
-_LEAST_GROWTH, _MOST_GROWTH = 0.15, 0.6
-#: A step gets no credit for more than this multiple of the gain that is still needed.
-_USEFUL_GAIN = 1.5
+#: Larger batches are multiples of this, which keeps 2, 4 or 8 workers busy with no choice depending on their number.
+BATCH_UNIT = 8
 
 
-@dataclass(frozen=True)
-class Move:
-    """More points on `rung` or, where that is None, a new finest level."""
+class Move(NamedTuple):
+    """More points on a level or, where that is None, a new finest level."""
 
-    rung: Rung | None
+    level: AdaptiveLevel | None
     size: int
     work: float
     #: The fall in squared error, in units of the tolerance, for each unit of cost.
-    worth: float = 0.0
-    #: False where the new points are only to check the present terms.
-    reselect: bool = True
+    worth: float
+    #: False where the new points are only to validate the present terms.
+    reselects: bool = True
 
 
-class Planner:
-    def __init__(self, ladder: Ladder, limit: Limit, state: Assessment, obstacles: Obstacles) -> None:
-        self._ladder, self._limit, self._state, self._obstacles = ladder, limit, state, obstacles
-        self._owed = points_owed(ladder, limit, is_close=bool((state.parts[0].error > state.goal / 3).any()))
+class Moves:
+    def __init__(self, context: Context, levels: Levels, min_batch: int) -> None:
+        self._context = context
+        self._budget = context.budget
+        self._levels = levels
+        self._min_batch = min_batch
+        #: The scatter of each level's repeated runs, where some have been repeated.
+        self.noise: dict[int, Array] = {}
 
-    @property
-    def is_checked(self) -> bool:
-        return not self._owed and not lacks_levels(self._ladder)
+    def best(self, certificate: Certificate) -> Move:
+        """The most worth for its cost, of those that the budget covers. Halts when the tolerance is out of reach."""
+        if obstacle := certificate.tails_obstacle():
+            raise obstacle
+        moves = self._evidence(certificate)
+        # Serve the output that is furthest from its tolerance, of those that can still be helped.
+        distance = certificate.error / certificate.tolerance
+        options = (self._improvements(certificate, int(q)) for q in np.argsort(-distance) if distance[q] > 1)
+        moves += next(filter(None, options), [])
+        if not moves:
+            raise self._explanation(certificate)
+        self._budget.require(min(move.work for move in moves))
+        return max(moves, key=lambda move: (move.work <= self._budget.remaining_work, move.worth))
 
-    def moves(self) -> list[Move]:
-        """The steps worth taking. None are left when the tolerance is out of reach."""
-        ladder = self._ladder
-        if self._state.meets_goal:
-            # Finer levels first: their points serve the coarser ones too.
-            return [self._new_level(0)] if lacks_levels(ladder) else [*map(self._check, reversed(self._owed))]
-        # The verdict on a further level, the dearest step of all, hangs on the finest one's points.
-        is_urgent = (
-            len(ladder.rungs) > 1
-            and ladder.model.is_hierarchy
-            and ladder.top in self._owed
-            and not self._limit.is_predictable
-        )
-        # Serve the output that is furthest from its goal, of those that can still be helped.
-        distance = self._state.error / self._state.goal
-        options = (self._improvements(int(output)) for output in np.argsort(-distance) if distance[output] > 1)
-        return ([self._check(ladder.top)] if is_urgent else []) + next(filter(None, options), [])
+    def importance(self, certificate: Certificate, level: AdaptiveLevel) -> Array:
+        """What an error of 1 in this level's fit does to each output, in units of its tolerance."""
+        multiplier = certificate.total.multipliers[self._levels.index(level)]
+        return np.maximum(np.abs(multiplier), 1e-6) / certificate.tolerance
 
-    def _improvements(self, output: int) -> list[Move]:
-        """Errors here are squared, in units of the output's goal."""
-        ladder, state, obstacles = self._ladder, self._state, self._obstacles
-        goal = state.goal[output]
-        shares = {rung: (part.error[output] / goal) ** 2 for rung, part in zip(ladder.rungs, state.parts, strict=True)}
-        excess, bias = (state.error[output] / goal) ** 2 - 1, (state.bias[output] / goal) ** 2
-        norms = self._limit.norms[:, output]
-        last_difference = ((norms[-1] if len(norms) else state.total.norm[output] / 10) / goal) ** 2
+    def batch_size(self, level: AdaptiveLevel, wanted: int, least: int) -> int:
+        """About so many points, or as many as the budget still covers, but no fewer than `least`."""
+        is_fine = self._budget.model.is_hierarchy and len(level.levels) > 1
+        # Whoever waits in a queue gains by a full batch, but not by one that dwarfs the level.
+        room = min(self._context.capacity // len(level.levels), max(level.size, constants.BASE_POINTS * (not is_fine)))
+        size = max(wanted, least, self._min_batch)
+        if size > BATCH_UNIT / 2 + 1 or len(level.levels) == 1:
+            size += -size % BATCH_UNIT
+        affordable = self._budget.remaining_work / self._budget.point_cost(level.levels)
+        return max(int(min(max(size, room), affordable)), least)
+
+    def cost_of_operations(self, count: float) -> float:
+        """Arithmetic is weighed against runs by counting it, so that no choice depends on a clock."""
+        per_unit = constants.OPERATIONS_PER_RUN / self._budget.cost(0)
+        return count / max(per_unit, constants.OPERATIONS_PER_SECOND * self._budget.costs_are_seconds)
+
+    def _evidence(self, certificate: Certificate) -> list[Move]:
+        """What the certificate lacks, once the error is small enough or a further level, the dearest step, hangs on it."""
+        if certificate.meets_tolerance and certificate.lacks_levels:
+            return [self._new_level(np.inf)]
+        moves = []
+        # Finer levels first: their points serve the coarser ones too.
+        for level in reversed(self._levels):
+            lack = certificate.lacks_points.get(level.number)
+            if lack and (certificate.meets_tolerance or (certificate.is_irregular and level is self._levels[-1])):
+                size = self.batch_size(level, min(lack, level.size), least=2)
+                work = size * self._budget.point_cost(level.levels)
+                moves.append(Move(level, size, work, np.inf, reselects=not certificate.meets_tolerance))
+        return moves
+
+    def _improvements(self, certificate: Certificate, output: int) -> list[Move]:
+        """Errors here are squared, in units of the output's tolerance."""
+        tolerance = certificate.tolerance[output]
+        errors = zip(self._levels, certificate.total.errors, strict=True)
+        shares = {level: (error[output] / tolerance) ** 2 for level, error in errors}
+        excess = (certificate.error[output] / tolerance) ** 2 - 1
+        corrections = certificate.estimate.corrections
+        last = ((corrections[-1].size if corrections else certificate.total.norm / 10)[output] / tolerance) ** 2
+        bias = (certificate.bias[output] / tolerance) ** 2
         if bias == np.inf:
-            bias = max(last_difference, 1)
+            bias = max(last, 1)
 
-        can_deepen = not ladder.is_full and not obstacles.hierarchy
-        immovable = sum(share for rung, share in shares.items() if obstacles.of(rung, output)) + (
-            0 if can_deepen else bias
-        )
-        # A part that is small beside the tolerance, or beside what cannot be lowered, is left alone.
-        if immovable >= 1:
-            negligible = immovable / 4
-            can_deepen = can_deepen and (min(bias, last_difference) > 4 * immovable or lacks_levels(ladder))
-        else:
-            # The estimate for the inputs' tails falls with the fits' errors, however small those are.
-            negligible = 0.0 if state.tail[output] > goal / 2 else 0.05 * (1 - immovable) / len(shares)
-
+        can_deepen = self._budget.model.is_hierarchy and not certificate.levels_obstacle(output)
+        movable = {level: share for level, share in shares.items() if not self._obstacle(certificate, level, output)}
+        immovable = sum(shares[level] for level in shares.keys() - movable) + (0 if can_deepen else bias)
+        # Once the tolerance is out of reach, what is small beside the rest is left alone.
+        negligible = immovable / 4 if immovable >= 1 else 0
         moves = [
-            self._refinement(rung, output, share, excess)
-            for rung, share in shares.items()
-            if share > negligible and not obstacles.of(rung, output)
+            self._refinement(level, output, share, excess) for level, share in movable.items() if share > negligible
         ]
-        if can_deepen and bias > negligible:
-            moves.append(self._new_level(min(0.9 * bias, _USEFUL_GAIN * excess)))
+        is_worth_deepening = immovable < 1 or min(bias, last) > 4 * immovable or certificate.lacks_levels
+        if can_deepen and bias > negligible and is_worth_deepening:
+            moves.append(self._new_level(min(bias, 1.5 * excess)))
         return moves
 
     def _new_level(self, gain: float) -> Move:
-        top = self._ladder.top
-        work = PILOT_POINTS * self._ladder.point_cost((*top.levels, top.level + 1))
-        return Move(None, PILOT_POINTS, work, gain / work)
+        finest = self._levels[-1]
+        work = self._budget.cost_of(self._context.probes.fixed((*finest.levels, finest.number + 1)))
+        return Move(None, 0, work, gain / work)
 
-    def _check(self, rung: Rung) -> Move:
-        size = self._ladder.affordable(rung, min(self._owed[rung] - rung.size, rung.size), least=2)
-        return Move(rung, size, size * self._ladder.point_cost(rung.levels), np.inf, not self._state.meets_goal)
-
-    def _refinement(self, rung: Rung, output: int, share: float, excess: float) -> Move:
-        ladder = self._ladder
+    def _refinement(self, level: AdaptiveLevel, output: int, share: float, excess: float) -> Move:
         # Aim at the share that would meet the tolerance, in steps that neither crawl nor overshoot by much.
-        wanted = max(share - excess, min(share / 2, 1 / (len(ladder.rungs) + 1)))
-        growth = np.clip((share / wanted) ** (0.35 / max(rung.rate()[output], 1)) - 1, _LEAST_GROWTH, _MOST_GROWTH)
-        least = 4 if len(rung.levels) > 1 and ladder.model.is_hierarchy else 8
-        size = ladder.affordable(rung, min(math.ceil(growth * rung.size), spare_points(rung)), least)
-        work = size * ladder.point_cost(rung.levels)
-        effort = ladder.cost_of_operations(8 * (rung.size + size) * len(rung.fit.indices) ** 2)
-        gain = min(share * (1 - (rung.size / (rung.size + size)) ** 2), _USEFUL_GAIN * excess)
+        wanted = max(share - excess, min(share / 2, 1 / (len(self._levels) + 1)))
+        growth = (share / wanted) ** (1 / (3 * max(level.rate()[output], 1))) - 1
+        growth = np.clip(growth, constants.LEAST_GROWTH, constants.MOST_GROWTH)
+        least = BATCH_UNIT // 2 if len(level.levels) > 1 and self._budget.model.is_hierarchy else BATCH_UNIT
+        size = self.batch_size(level, min(math.ceil(growth * level.size), spare_points(level)), least)
+        work = size * self._budget.point_cost(level.levels)
+        effort = self.cost_of_operations(8 * (level.size + size) * len(level.fit.indices) ** 2)
+        gain = min(share * (1 - (level.size / (level.size + size)) ** 2), 1.5 * excess)
         # Where the fit seems good enough and only its bound is loose, new terms would just void the evidence.
-        good_enough = share * (1.25 * rung.estimate[output] / rung.bound[output]) ** 2 < share - excess
-        return Move(rung, size, work, gain / (work + effort), reselect=not good_enough)
+        tightness = constants.STEADY * level.validation.estimate[output] / level.validation.bound[output]
+        return Move(level, size, work, gain / (work + effort), reselects=share * tightness**2 >= share - excess)
+
+    def _obstacle(self, certificate: Certificate, level: AdaptiveLevel, output: int) -> Halt | None:
+        goal = 1 / self.importance(certificate, level)[output]
+        noise = self.noise[level.number][output] if level.number in self.noise else 0.0
+        return fit_obstacle(level, output, goal, noise, self._budget.model.max_level > 0)
+
+    def _explanation(self, certificate: Certificate) -> Halt:
+        """The obstacle behind the largest part of the worst output's error."""
+        total = certificate.total
+        output = int(np.argmax(certificate.error / certificate.tolerance))
+        errors = zip(self._levels, total.errors, strict=True)
+        causes = [(error[output], self._obstacle(certificate, level, output)) for level, error in errors]
+        causes.append((certificate.bias[output], certificate.levels_obstacle(output)))
+        if total.tails:
+            causes.append((total.tail_error[output] / 3, certificate.blame_tails()))
+        known = [(size, halt) for size, halt in causes if halt and size > 0]
+        halt = max(known, key=lambda cause: cause[0])[1] if known else round_off()
+        if len(certificate.error) == 1:
+            return halt
+        missed = np.count_nonzero(certificate.error > certificate.tolerance)
+        return Halt(
+            halt.status,
+            f"{missed} of {len(certificate.error)} outputs miss the tolerance, output {output} by most. {halt}",
+            "If that output is negligible, give an absolute tol= above its size.",
+        )

@@ -6,7 +6,7 @@ import numpy as np
 
 from polylevel._types import Array
 from polylevel.least_squares.fit import Fit
-from polylevel.multilevel.bounds import ROUND_OFF, root_mean_square
+from polylevel.least_squares.validation import ROUND_OFF, root_mean_square
 
 #: From a power of the degree, at 0, through geometric decay, at 1, to that of entire functions.
 _BENDS = np.linspace(0, 1.3, 14)

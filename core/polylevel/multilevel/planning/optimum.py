@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from polylevel.engine import probes
 from polylevel.models.model import Model
 from polylevel.multilevel.planning.outlook import Outlook
 from polylevel.multilevel.planning.plan import checks_for
@@ -24,7 +25,8 @@ def frontier(outlook: Outlook, costs: Sequence[float], model: Model, degree: int
 
     def works(coarse: int, fine: int) -> np.ndarray:
         """A row's work at each degree."""
-        return first * costs[fine] if coarse < 0 else later * (costs[fine] + costs[coarse])
+        own = first * costs[fine] if coarse < 0 else later * (costs[fine] + costs[coarse])
+        return own + probes.count(len(model.inputs)) * costs[fine]
 
     size = outlook.bias(-1)
     prices = costs[0] / size**2 * np.logspace(0, 36, 36 * 12)[:, None]

@@ -2,20 +2,21 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from polylevel import constants
 from polylevel._types import one_of, positive_number, whole_number
+from polylevel.engine import probes
+from polylevel.engine.result import Level, Result
 from polylevel.models.model import Model
-from polylevel.multilevel.bounds import BASE_POINTS, TARGET_POINTS
-from polylevel.multilevel.result import Level, Result
 from polylevel.multilevel.schedules import POINTS_PER_TERM, Step
 from polylevel.sampling.arcsine import require_bounded
 from polylevel.sampling.measures import MEASURES
 
-_LEAST_CHECKS, _MOST_CHECKS = 8, 200
+_MOST_CHECKS = 200
 
 
 @dataclass(frozen=True, init=False)
@@ -89,6 +90,40 @@ class Plan:
         steps = self.steps(len(model.inputs))
         return tuple(checks_for(step.terms, step is steps[0], model) for step in steps)
 
+    def works(self, model: Model, cost: Callable[[int], float]) -> tuple[float, ...]:
+        """Each row's work, with its validation and its probes; the last row's with the look-ahead too.
+
+        Parameters
+        ----------
+        model : Model
+        cost : callable
+            The cost of one run on a level.
+
+        Returns
+        -------
+        tuple of float
+        """
+        *rows, last = self._works_before_look_ahead(model, cost)
+        level, count = self._look_ahead(model, cost)
+        return *rows, last + (count * cost(level) if count else 0)
+
+    def _look_ahead(self, model: Model, cost: Callable[[int], float]) -> tuple[int, int]:
+        """Its level, and the number of its runs."""
+        L = self.levels[-1]
+        if not model.is_hierarchy or model.max_level == L:
+            return L, 0
+        # A level's seconds can be foreseen only one level on.
+        deepest = model.max_level if model.cost() else L + 1
+        return probes.look_ahead(L, deepest, cost, sum(self._works_before_look_ahead(model, cost)))
+
+    def _works_before_look_ahead(self, model: Model, cost: Callable[[int], float]) -> list[float]:
+        N = len(model.inputs)
+        rows = zip(self.pairs, self.steps(N), self.checks(model), strict=True)
+        return [
+            (step.samples + checks) * sum(map(cost, pair)) + probes.count(N) * cost(step.level)
+            for pair, step, checks in rows
+        ]
+
     def check(self, model: Model) -> None:
         """Raise a ValueError with the cause and the remedy, if this plan cannot be run on `model`."""
         if self.levels[-1] > model.max_level:
@@ -110,7 +145,8 @@ class Plan:
 
 
 def checks_for(terms: int, is_first: bool, model: Model) -> int:
-    least = BASE_POINTS if is_first else _LEAST_CHECKS if model.is_hierarchy else TARGET_POINTS
+    later = constants.IRREGULAR_POINTS - 2 if model.is_hierarchy else constants.FIDELITY_POINTS
+    least = constants.BASE_POINTS if is_first else later
     return min(max(terms // 2, least), _MOST_CHECKS)
 
 

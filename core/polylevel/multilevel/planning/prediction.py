@@ -34,7 +34,7 @@ class Prediction:
     #: The distance from the last level to the target, and each row's own error.
     bias: float
     errors: tuple[float, ...]
-    #: Each row's runs, checks included, and their cost.
+    #: Each row's points, those of its validation included, and its work with all checks.
     runs: tuple[int, ...]
     works: tuple[float, ...]
     #: Reasons to trust it less.
@@ -132,13 +132,12 @@ class Pilot:
                 "use the optimal measure."
             )
         runs = tuple(step.samples + checks for step, checks in zip(steps, plan.checks(self.model), strict=True))
-        costs = [sum(self._cost(level, rates) for level in pair) for pair in plan.pairs]
         return Prediction(
             error=math.hypot(outlook.truncation(plan.levels, plan.degrees), *(best * np.sqrt(added))),
             bias=outlook.bias(plan.levels[-1]),
             errors=tuple((best * np.sqrt(1 + added)).tolist()),
             runs=runs,
-            works=tuple(count * cost for count, cost in zip(runs, costs, strict=True)),
+            works=plan.works(self.model, partial(self._cost, rates=rates)),
             cautions=self._cautions(plan, rates, added),
         )
 

@@ -1,24 +1,29 @@
 """Carry out a plan as it stands."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
-from typing import Unpack
+from os import PathLike
+from typing import Any
 
 import numpy as np
 
 from polylevel._text import show_numbers
 from polylevel._types import Seed
+from polylevel.engine.certificate import Certificate
+from polylevel.engine.driver import last_of, reports
+from polylevel.engine.estimate import PolynomialSum
+from polylevel.engine.goal import Goal
+from polylevel.engine.loop import Context, Method, Standing, Steps
+from polylevel.engine.reporting import result_of
+from polylevel.engine.result import Result
 from polylevel.least_squares.system import RankError
-from polylevel.models.budget import Halt
+from polylevel.models.budget import Budget
 from polylevel.models.model import Model
-from polylevel.models.runner import Runner, RunOptions
-from polylevel.multilevel.assessment import Assessment, empty_result
-from polylevel.multilevel.driver import run_to_end, until_done
+from polylevel.models.runner import Runner
+from polylevel.models.status import Halt, Status
 from polylevel.multilevel.planning.plan import Plan, checked_plan, row_stream
-from polylevel.multilevel.result import Result
-from polylevel.multilevel.term import Term, bias_beyond
-from polylevel.multilevel.tolerance import Tolerance
+from polylevel.multilevel.projection import Projection, corrections_of
+from polylevel.polynomials.expansion import add
 from polylevel.sampling.mixture import Mixture
 
 
@@ -29,58 +34,117 @@ def run_plan(
     *,
     rtol: float | None = None,
     rng: Seed = None,
-    **run_options: Unpack[RunOptions],
+    max_work: float | None = None,
+    max_time: float | None = None,
+    should_stop: Callable[[], bool] | None = None,
+    executor: Any = None,
+    store: str | PathLike[str] | None = None,
+    store_check: bool = True,
 ) -> Result:
-    """Fit exactly what `plan` says, then bound each fit's error on up to 200 new points.
+    """Fit exactly what a plan says, then validate each fit on new points and make the certificate's checks.
 
-    The tolerance changes nothing but `converged`. For a hierarchy, the bias is bounded from the plan's last evenly
-    spaced levels; with fewer than three of them the run does not count as converged. `run_options` are those of
-    `approximate_steps`.
+    Parameters
+    ----------
+    model : Model
+    plan : Plan
+        For a hierarchy it converges only if its last three levels are evenly spaced, since they bound the bias.
+    tol, rtol : float, optional
+        They change nothing but the status.
+    rng, max_work, max_time, should_stop, executor, store, store_check : optional
+        As in `approximate`.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> model = pl.problems.mixed_regularity(N=2)
+    >>> pl.run_plan(model, pl.Plan([0, 2, 4], [16, 8, 2]), tol=1e-2, rng=0).converged
+    True
     """
-    runner, tolerance = Runner(model, **run_options), Tolerance(tol, rtol)
-    steps = _run(runner, checked_plan(plan, model), tolerance, np.random.default_rng(rng))
-    return run_to_end(until_done(steps, runner, partial(empty_result, runner, "planned", tolerance)), progress=False)
+    budget = Budget(model, max_work, max_time, should_stop)
+    runner = Runner(budget, executor, store, store_check)
+    goal = Goal.of(tol, rtol, budget)
+    build = partial(PlanMethod, plan=checked_plan(plan, model))
+    result: Result = last_of(reports(build, f"planned, {plan.measure}", goal, runner, rng), progress=False)
+    return result
 
 
-def _run(runner: Runner, plan: Plan, tolerance: Tolerance, rng: np.random.Generator) -> Iterator[Result]:
-    model = runner.model
-    seed, stored = runner.resume(f"planned, {plan.measure}", rng)
-    steps = plan.steps(len(model.inputs))
-    terms = [Term(runner, pair, plan.measure, row_stream(seed, pair[-1])) for pair in plan.pairs]
-    rows = list(zip(terms, steps, plan.checks(model), strict=True))
-    if not stored:
-        runner.require(sum((step.samples + checks) * term.cost for term, step, checks in rows))
-    for term, step, checks in rows:
-        space = term.space(step.degree)
-        try:
-            term.fit_to(space, step.samples)
-        except RankError as error:
-            raise Halt(
-                f"The {step.samples:,} points on level {step.level} do not determine its {step.terms:,} terms. "
-                "Raise its oversampling, or use the optimal measure."
-            ) from error
-        # A fit to other points is worst where those are scarce, and only the optimal measure goes there.
-        term.judge(Mixture.empty(model.inputs, "optimal").top_up(space.indices, checks))
+class PlanMethod(Method[Result]):
+    is_fixed = True
 
-    strides = np.diff(plan.levels)
-    even = terms[int(np.flatnonzero(strides != strides[-1:]).max(initial=-1)) + 2 :]
-    declared = 2.0 ** (-model.rates.beta_w * strides[-1]) if model.rates and even else 0.0
-    _, bias = bias_beyond(runner, terms[0], even, declared)
-    trusted = len(even) >= 2 or not model.is_hierarchy
-    result = Assessment([term.part() for term in terms], bias, tolerance).result(runner, "planned", trusted)
-    yield result if result.converged else replace(result, finished=True, message=_shortfall(result, model, trusted))
+    def __init__(self, context: Context, plan: Plan) -> None:
+        super().__init__(context)
+        self._plan = plan
+        self._rows = [
+            Projection(context, pair, plan.measure, row_stream(context.seed, pair[-1])) for pair in plan.pairs
+        ]
 
+    def steps(self) -> Steps:
+        plan = self._plan
+        probes = self.context.probes
+        yield from self.context.stored_probes()
+        if not self.context.runs.stored:
+            self.budget.require(sum(plan.works(self.model, self.budget.cost)))
+        for row, step, points in zip(
+            self._rows, plan.steps(len(self.model.inputs)), plan.checks(self.model), strict=True
+        ):
+            space = row.space(step.degree)
+            try:
+                yield from row.fit_to(space, step.samples)
+            except RankError as error:
+                cause = f"The {step.samples:,} points on level {step.level} do not determine its {step.terms:,} terms."
+                raise Halt(
+                    Status.ILL_CONDITIONED, cause, "Raise its oversampling, or use the optimal measure."
+                ) from error
+            # A fit to other points is worst where those are scarce, and only the optimal measure goes there.
+            yield from row.validate(Mixture.empty(self.model.inputs, "optimal").top_up(space.indices, points))
 
-def _shortfall(result: Result, model: Model, trusted: bool) -> str:
-    if not model.is_hierarchy and model.max_level > result.L:
-        return f"Not converged. The plan ends on level {result.L}, and the target is level {model.max_level}. Add that."
-    if not trusted:
-        return "Not converged. Only three evenly spaced levels at the plan's end can show the bias. Add levels."
-    if np.isinf(result.discretisation_error).any():
-        return (
-            "Not converged. The differences between these levels do not show convergence. Add finer levels, or check "
-            "that the solver's error falls as the level rises."
+        # All checks are made whatever the tolerance, so that a plan's work is known in advance.
+        checks = probes.fixed(plan.levels) + probes.extremes(
+            plan.levels, add([row.fit for row in self._rows]), always=True
         )
-    mesh = np.max(result.discretisation_error / result.tolerance) > np.max(result.polynomial_error / result.tolerance)
-    remedy = "Add a finer level" if mesh else "Raise the degree or the oversampling of the level with the largest error"
-    return f"Not converged. The plan's error bound, {show_numbers(result.error, 2)}, misses the tolerance. {remedy}."
+        checks += probes.interior(*plan._look_ahead(self.model, self.budget.cost))
+        if checks:
+            yield checks
+        raise self._shortfall((yield self._estimate))
+
+    def report(self, standing: Standing) -> Result:
+        return result_of(self.context, standing, "planned")
+
+    def _estimate(self) -> PolynomialSum:
+        terms = [row.term() for row in self._rows]
+        strides = np.diff(self._plan.levels)
+        evenly_spaced = terms[int(np.flatnonzero(strides != strides[-1:]).max(initial=-1)) + 2 :]
+        declared = 2**-self.model.rates.beta_w if self.model.rates else 0.0
+        stride = int(strides[-1]) if len(strides) else 1
+        return PolynomialSum(terms, self._plan.levels, corrections_of(evenly_spaced), stride, declared)
+
+    def _shortfall(self, certificate: Certificate) -> Halt:
+        halt = partial(Halt, Status.PLAN_FALLS_SHORT)
+        if not self.model.is_hierarchy and certificate.can_deepen:
+            return halt(
+                f"The plan ends on level {certificate.L}, and the target is level {self.model.max_level}.", "Add that."
+            )
+        if certificate.lacks_levels:
+            return halt("Only three evenly spaced levels at the plan's end can show the bias.", "Add levels.")
+        if np.isinf(certificate.bias).any():
+            return halt(
+                "The differences between these levels do not show convergence.",
+                "Add finer levels, or check that the solver's error falls as the level rises.",
+            )
+        if certificate.meets_tolerance:
+            return halt(
+                f"Level {min(certificate.lacks_points)} has too few points to confirm it.", "Raise its oversampling."
+            )
+        if not self.context.goal.has_tolerance:
+            return halt("The plan was carried out.")
+        tolerance = certificate.tolerance
+        is_mesh = np.max(certificate.bias / tolerance) > np.max(certificate.total.sampling_error / tolerance)
+        remedy = (
+            "Add a finer level."
+            if is_mesh
+            else "Raise the degree or the oversampling of the level with the largest error."
+        )
+        return halt(f"The plan's error bound, {show_numbers(certificate.error, 2)}, misses the tolerance.", remedy)

@@ -221,6 +221,6 @@ def _about(run: Outcome[Measurement]) -> str | None:
     if run.value is None:
         return (run.failure or "").replace("Press Start", "Press Run").replace(STOPPED, "Stopped; Run starts it again.")
     if math.isinf(run.value.error):
-        cause = run.value.result.message.removeprefix("Not converged. ")
+        cause = run.value.result.reason
         return f"There is no exact answer, and the run cannot bound its own bias. {cause}"
     return None

@@ -10,9 +10,9 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 
 from polylevel._types import Array, Checkpoint, IntArray
+from polylevel.least_squares import candidates
 from polylevel.least_squares.stepwise import Stepwise
-from polylevel.multilevel.adaptive import candidates
-from polylevel.multilevel.bounds import ROUND_OFF
+from polylevel.least_squares.validation import ROUND_OFF
 from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.products import products_of
 

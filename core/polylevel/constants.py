@@ -1,0 +1,100 @@
+"""The tuned constants of the methods and the certificate, all of them.
+
+benchmarks/ablation.py measures what happens without each. Limits on size, and numbers that follow from the mathematics or
+from floating point, stand where they are used.
+"""
+
+# From residuals to a bound.
+
+#: A sample that has missed the largest residuals understates their scatter by about this factor,
+SCATTER_MARGIN = 2.5
+#: and the scatter is taken to be at least this. That of normal residuals is 2.
+LEAST_SCATTER = 3.0
+#: A point that had a say in the choice of terms counts as this much of one that had none.
+STALE_EVIDENCE = 0.25
+#: The parts of an error add up in this norm. 2 would suit orthogonal errors, and 1 errors that all point one way.
+NORM_POWER = 1.7
+
+# The evidence that convergence needs.
+
+#: Drawn points on the coarsest level,
+BASE_POINTS = 64
+#: on each finer fidelity of a list, whose target may have features of its own,
+FIDELITY_POINTS = 24
+#: and on a hierarchy's finest level, where its correction does not line up with the one before.
+IRREGULAR_POINTS = 12
+#: Corrections between levels: one can vanish by accident, and two give only one ratio.
+LEAST_CORRECTIONS = 3
+#: The probability beyond each input's value at a corner probe, and beyond the surrogate's value at an extreme one.
+PROBE_PROBABILITY = 0.005
+#: The look-ahead goes as deep as this share of the work so far buys, and at most this many levels further.
+LOOK_AHEAD_SHARE = 0.5
+LOOK_AHEAD_DEPTH = 5
+
+# The bias.
+
+#: The corrections that its rate is taken from.
+RECENT_CORRECTIONS = 4
+#: The margin on a geometric series whose terms fall steadily, and on one whose terms do not.
+STEADY_MARGIN = 1.1
+IRREGULAR_MARGIN = 1.5
+#: Irregular corrections are taken to fall by this ratio at best. Those that are only noise fall by the second at worst.
+IRREGULAR_RATIO = 0.5
+NOISE_RATIO = 0.9
+#: Corrections line up above this cosine, and their ratios are steady within this factor.
+ALIGNED = 0.97
+STEADY = 1.25
+#: This share of what extrapolation adds stays in the bound: levels that miss a thin layer can fall steadily too.
+EXTRAPOLATION_DOUBT = 0.08
+#: A ratio that rises by this share from one level to the next is creeping, and the changes then fall by the second.
+CREEP = 0.002
+CREEPING_RATIO = 0.85
+#: A look-ahead that finds k times the expected bias counts k times over, up to this.
+SURPRISE = 30.0
+
+# The adaptive method.
+
+#: The first points of the coarsest level.
+FIRST_POINTS = 16
+#: A level's points grow by a share between these in one step.
+LEAST_GROWTH = 0.15
+MOST_GROWTH = 0.6
+#: Points come from the optimal measures of the terms and of the likely next terms, and the rest from the inputs' law.
+TERMS_SHARE = 0.4
+NEXT_TERMS_SHARE = 0.35
+#: Where one point holds this share of the squared error, the second share of a batch is drawn around it,
+CONCENTRATED = 0.2
+FOCUS_SHARE = 0.35
+#: with this correlation of normal scores, or less if that would put the centre further out than the second.
+FOCUS_CORRELATION = 0.7
+FOCUS_RADIUS = 2.5
+#: The arithmetic operations that one run on the coarsest level is taken to be worth, and one second.
+OPERATIONS_PER_RUN = 2e6
+OPERATIONS_PER_SECOND = 2e10
+
+# Giving up.
+
+#: An error that falls more slowly than this power of the points prompts a test for noise.
+STALLED_RATE = 0.4
+#: Slow convergence is declared after this many points, and levels that do not converge once they cost this much more.
+PATIENCE_POINTS = 2000
+PATIENCE_COST = 1e4
+
+# Schedules and plans.
+
+#: A fit whose G has a smaller eigenvalue amplifies its residual too much, and draws more points.
+LEAST_EIGENVALUE = 0.04
+
+# Cubature.
+
+#: The plain formulas cover less than they claim. The factors on their widths, by design and kernel order.
+WIDTH_FACTORS = {("sobol", 1): 1.5, ("lattice", 1): 2.0, ("lattice", 2): 3.0, ("random", 0): 1.2}
+#: Past this kurtosis, the tail of the values sets the width.
+HEAVY_KURTOSIS = 50.0
+#: Values whose variation rests on fewer points than this may hide more of it between them.
+LEAST_SUPPORT = 10
+
+# Tables.
+
+#: A level whose rows outnumber its terms by fewer than this has no error estimate, unless they fit exactly.
+SPARE_ROWS = 6

@@ -1,0 +1,1 @@
+"""One study loop and one certificate, which every method goes through."""

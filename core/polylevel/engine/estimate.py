@@ -1,0 +1,125 @@
+"""What a method has made of its runs, in the form that the certificate judges."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from polylevel import constants
+from polylevel._types import Array
+from polylevel.engine.corrections import Correction
+from polylevel.least_squares.validation import ROUND_OFF, Validation, blind_spot
+from polylevel.polynomials.expansion import Expansion, add
+from polylevel.polynomials.tails import Tail, assess_tails
+
+#: A cut tail that moves a moment by less than this much of the standard deviation only widens the intervals.
+_NEGLIGIBLE_SHIFT = 1e-5
+
+
+class Total(NamedTuple):
+    """The sum over the levels. Arrays have an entry for each output."""
+
+    #: What each level adds to the error, their sum, and that with the bias and the tails.
+    errors: Sequence[Array]
+    sampling_error: Array
+    error: Array
+    #: What a relative tolerance refers to, and the size of the values.
+    size: Array
+    norm: Array
+    surrogate: Expansion | None = None
+    multipliers: Sequence[Array] = ()
+    tails: Sequence[Tail] = ()
+    tail_error: Array = np.zeros(1)
+
+
+class Estimate(Protocol):
+    #: The levels whose runs the sum uses, and the drawn points behind each of its terms, by level.
+    levels: Sequence[int]
+    points: dict[int, int]
+    #: The last corrections between evenly spaced levels, and how many levels apart those are.
+    corrections: Sequence[Correction]
+    stride: int
+    #: The ratio that the model's rates promise from one level to the next, or 0.
+    declared_ratio: float
+    extrapolates: bool
+
+    @property
+    def scale(self) -> Array: ...
+    def total(self, richardson: Array, bias: Array) -> Total: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """One level's fit: its correction ≈ slope × the correction before + polynomial. Coefficients are (K, Q)."""
+
+    level: int
+    polynomial: Expansion
+    slope: Array
+    validation: Validation
+    #: The points in the fit, the drawn points in all, and the cost of the level's runs.
+    samples: int
+    points: int
+    work: float
+    #: These are computed only if someone asks: ‖G − I‖; and the points, with the polynomial's value there when left out.
+    gram_deviation: Callable[[], float]
+    held_out: Callable[[], tuple[Array, Array]] | None = None
+
+    @property
+    def blind_spot(self) -> float:
+        """A region gets fewest points where the weights are largest."""
+        return blind_spot(self.points / max(self.validation.weights.max(), 1))
+
+
+@dataclass(eq=False)
+class PolynomialSum:
+    """With d_ℓ = c_ℓ d_{ℓ−1} + r_ℓ, the target Σ t_ℓ d_ℓ is Σ a_ℓ r_ℓ, where a_ℓ = t_ℓ + c_{ℓ+1} a_{ℓ+1}.
+
+    That holds for any slopes c, so they can only change the work. Each t is 1, but for the last under extrapolation.
+    """
+
+    terms: Sequence[Term]
+    levels: Sequence[int]
+    corrections: Sequence[Correction] = ()
+    stride: int = 1
+    declared_ratio: float = 0.0
+    extrapolates: bool = False
+    points: dict[int, int] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.points = {term.level: term.points for term in self.terms}
+
+    @property
+    def scale(self) -> Array:
+        return np.hypot(self.terms[0].polynomial.norm, self.terms[0].validation.estimate)
+
+    def total(self, richardson: Array, bias: Array) -> Total:
+        multipliers = multipliers_of([term.slope for term in self.terms], richardson)
+        parts = [term.polynomial * multiplier for term, multiplier in zip(self.terms, multipliers, strict=True)]
+        errors = [term.validation.bound * np.abs(a) for term, a in zip(self.terms, multipliers, strict=True)]
+        surrogate = add(parts)
+        largest = np.max([surrogate.norm, *(part.norm for part in parts)], axis=0)
+        sampling_error = np.maximum(combine(errors), ROUND_OFF * largest)
+        tails = assess_tails(surrogate.space, surrogate.coefficients, sampling_error)
+        tail_error = combine([np.zeros_like(bias), *(error_of(tail, surrogate) for tail in tails)])
+        error = combine([bias, sampling_error, tail_error])
+        # An early fit may have found none of the variance yet, which then shows in its error.
+        size = np.maximum(surrogate.std, sampling_error / 4)
+        return Total(errors, sampling_error, error, size, surrogate.norm, surrogate, multipliers, tails, tail_error)
+
+
+def multipliers_of(slopes: Sequence[Array], richardson: Array) -> list[Array]:
+    """a_ℓ for each level."""
+    multipliers = [1 + richardson]
+    for slope in slopes[:0:-1]:
+        multipliers.append(1 + slope * multipliers[-1])
+    return multipliers[::-1]
+
+
+def combine(errors: Iterable[Array]) -> Array:
+    """The size of a sum of errors that are mostly, but not exactly, orthogonal."""
+    return np.sum(np.power(list(errors), constants.NORM_POWER), axis=0) ** (1 / constants.NORM_POWER)
+
+
+def error_of(tail: Tail, surrogate: Expansion) -> Array:
+    return np.maximum(tail.error, tail.shift * (tail.shift > _NEGLIGIBLE_SHIFT * surrogate.std))

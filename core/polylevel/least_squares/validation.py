@@ -1,0 +1,64 @@
+"""A fit's L2 error, from its residuals at runs that it has not seen."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtri
+
+from polylevel import constants
+from polylevel._types import Array
+
+#: Values agree only to about this much of their size, so no error is ever reported below it.
+ROUND_OFF = 1e-14
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """(M, Q) residuals, each from coefficients that were fitted without its run, and the weights dμ/dν."""
+
+    residuals: Array
+    weights: Array
+    #: The independent draws that had no say in the choice of terms either, and their weights among themselves.
+    is_fresh: np.ndarray
+    fresh_weights: Array
+    #: The numbers that were fitted to these runs.
+    parameters: int
+
+    @cached_property
+    def estimate(self) -> Array:
+        """The other runs' residuals are too low on average, but they include the probes, so they set a floor."""
+        fresh = root_mean_square(self.residuals[self.is_fresh], self.fresh_weights)
+        return np.maximum(fresh, root_mean_square(self.residuals, self.weights))
+
+    @cached_property
+    def bound(self) -> Array:
+        fresh = len(self.fresh_weights)
+        spare = len(self.weights) - self.parameters
+        evidence = min(fresh + constants.STALE_EVIDENCE * max(spare - fresh, 0), spare)
+        return self.estimate * inflation(self.residuals, self.weights, evidence)
+
+
+def root_mean_square(values: Array, weights: Array) -> Array:
+    """The estimate of each column's L2 norm."""
+    return np.sqrt(weights @ values**2 / max(len(weights), 1))
+
+
+def inflation(residuals: Array, weights: Array, count: float) -> Array:
+    """The factor that turns a root mean square from `count` independent points into an upper bound.
+
+    The mean square is treated as a scaled χ² variable. Its degrees of freedom are fewer than normal residuals give,
+    and fewer still where the squares at hand scatter more, as they do when the error sits in a small region.
+    """
+    squares = weights[:, None] * residuals**2
+    mean = squares.sum(axis=0) / len(squares)
+    deviations = (squares - mean) / np.where(mean > 0, mean, 1)
+    scatter = np.einsum("mq,mq->q", deviations, deviations) / len(squares)
+    freedom = np.maximum(2 * count / np.maximum(constants.SCATTER_MARGIN * scatter, constants.LEAST_SCATTER), 1)
+    return np.sqrt(freedom / chdtri(freedom, CONFIDENCE))
+
+
+def blind_spot(points: float) -> float:
+    """The probability of a region that so many independent points all miss in one study of twenty."""
+    return float(-np.expm1(np.log(1 - CONFIDENCE) / points)) if points > 0 else 1.0

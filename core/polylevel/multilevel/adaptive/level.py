@@ -1,0 +1,173 @@
+"""One level of the adaptive method: its runs, its fit, and where to draw next."""
+
+import itertools
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from polylevel import constants
+from polylevel._types import Array, Checkpoint, IntArray
+from polylevel.engine.estimate import Term
+from polylevel.least_squares.diagnostics import deviation
+from polylevel.least_squares.estimator import Data, LevelFit, reselect
+from polylevel.least_squares.system import System
+from polylevel.least_squares.validation import Validation
+from polylevel.polynomials.expansion import Expansion
+from polylevel.polynomials.inputs import Inputs
+from polylevel.polynomials.products import products_of
+from polylevel.polynomials.space import Space
+from polylevel.sampling.greedy import choose_rows
+from polylevel.sampling.mixture import Mixture
+
+#: Chosen points are picked from this many times as many draws.
+_POOL = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Points that were run on a level and on those below it, and the measure that they count towards."""
+
+    z: Array
+    mixture: Mixture
+    values: dict[int, Array]
+    #: False for points that were picked, not drawn, which cannot estimate an error.
+    is_drawn: bool
+
+
+class Record(NamedTuple):
+    """One of a level's fits."""
+
+    points: int
+    degree: int
+    terms: int
+    estimate: Array
+
+
+class AdaptiveLevel:
+    """Fits the last of `levels` less the one before, with the correction before that as the control."""
+
+    fit: LevelFit
+    validation: Validation
+
+    def __init__(self, inputs: Inputs, measure: str, levels: tuple[int, ...]) -> None:
+        self.inputs = inputs
+        self.levels = levels
+        self.number = levels[-1]
+        self.samples: list[Sample] = []
+        self.history: list[Record] = []
+        self.mixture = Mixture.empty(inputs, measure)
+        self._indices = self.mixture.indices
+        self._next_terms = np.concatenate([degree * np.eye(len(inputs), dtype=np.int64) for degree in (1, 2)])
+        # The samples up to this one had a say in the choice of terms. Later ones can validate it.
+        self._first_fresh = 0
+        self._fresh_mixture = self.mixture
+
+    @property
+    def size(self) -> int:
+        return self.mixture.size
+
+    @property
+    def is_stale(self) -> bool:
+        """A few more points are not worth a large fit's time, and wait for its next one."""
+        fitted = self.history[-1].points if self.history else 0
+        return self.size > fitted * (1.1 if fitted > 500 else 1)
+
+    def add(self, sample: Sample) -> None:
+        self.samples.append(sample)
+        self.mixture += sample.mixture
+        if sample.is_drawn:
+            self._fresh_mixture += sample.mixture
+
+    def rate(self, span: float = 3) -> Array:
+        """p in error ∝ points^−p, since there were `span` times fewer points."""
+        then = next((fit for fit in reversed(self.history) if fit.points * span <= self.size), self.history[0])
+        if then.points == self.size:
+            return np.ones_like(then.estimate)
+        fall = np.log(then.estimate + 1e-300) - np.log(self.validation.estimate + 1e-300)
+        return fall / np.log(self.size / then.points)
+
+    def data(self, levels: tuple[int, ...]) -> Data:
+        z = np.concatenate([sample.z for sample in self.samples])
+        values = [np.concatenate([sample.values[level] for sample in self.samples]) for level in levels[-3:]]
+        *earlier, correction = [values[0], *(fine - coarse for coarse, fine in itertools.pairwise(values))]
+        return Data(self.inputs, z, self.mixture.weights(z), correction, earlier[-1] if earlier else None)
+
+    def refit(self) -> None:
+        self.fit = LevelFit.of(self.data(self.levels), self._indices)
+        data = self.fit.data
+        sizes = [len(sample.z) for sample in self.samples]
+        is_fresh = np.repeat([s.is_drawn and i >= self._first_fresh for i, s in enumerate(self.samples)], sizes)
+        parameters = len(self._indices) + (data.control is not None)
+        fresh_weights = self._fresh_mixture.weights(data.z[is_fresh]) if is_fresh.any() else np.empty(0)
+        self.validation = Validation(self.fit.leave_one_out, data.weights, is_fresh, fresh_weights, parameters)
+        self.fit.release_columns()
+        degree = int(self._indices.sum(axis=1).max())
+        self.history.append(Record(self.size, degree, len(self._indices), self.validation.estimate))
+        self._term = Term(
+            self.number,
+            Expansion(Space(self.inputs, self._indices), self.fit.coefficients),
+            self.fit.slope,
+            self.validation,
+            self.size,
+            sum(size for size, sample in zip(sizes, self.samples, strict=True) if sample.is_drawn),
+            0.0,
+            partial(_gram_deviation, data, self._indices),
+            partial(_held_out, data, self.fit.slope, self.validation.residuals),
+        )
+
+    def term(self, work: float) -> Term:
+        return replace(self._term, work=work)
+
+    def reselect(self, importance: Array, hints: IntArray, checkpoint: Checkpoint) -> LevelFit:
+        """Choose the terms anew from the points of the last fit."""
+        chosen, runners_up = reselect(self.fit.with_columns(), importance, hints, checkpoint)
+        if len(runners_up):
+            self._next_terms = runners_up[: max(len(chosen.indices), 2 * len(self.inputs))]
+        if not np.array_equal(chosen.indices, self._indices):
+            self.take_terms(chosen)
+        return chosen
+
+    def take_terms(self, fit: LevelFit) -> None:
+        self.fit = fit
+        self._indices = fit.indices
+        self._first_fresh = int(np.sum(np.cumsum([len(sample.z) for sample in self.samples]) <= len(fit.data.z)))
+        unseen = [sample.mixture for sample in self.samples[self._first_fresh :] if sample.is_drawn]
+        self._fresh_mixture = sum(unseen, Mixture.empty(self.inputs, self.mixture.measure))
+
+    def leading_terms(self, importance: Array) -> IntArray:
+        return self.fit.indices[np.argsort(-self.fit.sizes(importance), kind="stable")]
+
+    def proposal(self, size: int, importance: Array | None = None) -> Mixture:
+        """The optimal measure of the terms, mixed with that of the likely next ones, where the residual lives, and with
+        the inputs' own law, which bounds the weights. Where few points hold the error, part of it lies around them."""
+        terms = np.full(len(self._indices), constants.TERMS_SHARE / len(self._indices))
+        terms[0] += 1 - constants.TERMS_SHARE - constants.NEXT_TERMS_SHARE
+        next_terms = np.full(len(self._next_terms), constants.NEXT_TERMS_SHARE / len(self._next_terms))
+        mixture = self.mixture.batch(np.vstack([self._indices, self._next_terms]), np.append(terms, next_terms), size)
+        if importance is None:
+            return mixture
+        squares = self.validation.weights * np.sum((self.validation.residuals * importance) ** 2, axis=1)
+        worst = np.flatnonzero(squares > constants.CONCENTRATED * squares.sum())
+        if not len(worst):
+            return mixture
+        shares = constants.FOCUS_SHARE * squares[worst] / squares[worst].sum()
+        return mixture.focused(self.fit.data.z[worst], shares, constants.FOCUS_CORRELATION, constants.FOCUS_RADIUS)
+
+    def chosen_points(self, count: int, rng: np.random.Generator) -> Array:
+        """Points picked greedily from a larger draw, to lower the fit's variance."""
+        proposal = self.proposal(count)
+        pool = proposal.draw(rng, _POOL * count, stratified=True)
+        roots = np.sqrt((self.mixture + proposal).weights(pool) / len(self.fit.data.z))
+        rows = products_of(self.inputs, self._indices).matrix(pool, roots)
+        return pool[choose_rows(self.fit.basis.inverse, rows, count)]
+
+
+def _gram_deviation(data: Data, indices: IntArray) -> float:
+    gram = System(Space(data.inputs, indices), data.z, data.weights).gram()
+    return deviation(*np.linalg.eigvalsh(gram)[[0, -1]])
+
+
+def _held_out(data: Data, slope: Array, residuals: Array) -> tuple[Array, Array]:
+    return data.z, data.difference - residuals - (0 if data.control is None else slope * data.control)

@@ -1,0 +1,127 @@
+"""The levels in use, and the runs that they share. A point drawn for one level is run on all coarser ones too."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from polylevel._types import Array
+from polylevel.engine.corrections import Correction
+from polylevel.engine.estimate import PolynomialSum
+from polylevel.engine.loop import Context
+from polylevel.engine.probes import CORNER, INTERIOR, Probe
+from polylevel.least_squares.estimator import LevelFit, reselect
+from polylevel.models.runs import Batch
+from polylevel.multilevel.adaptive.level import AdaptiveLevel, Sample
+from polylevel.sampling.mixture import Mixture
+
+
+class Levels(list[AdaptiveLevel]):
+    def __init__(self, context: Context, measure: str, extrapolate: bool) -> None:
+        self._context = context
+        self._model = context.budget.model
+        self._measure = measure
+        self._extrapolate = extrapolate
+        self.dropped: tuple[int, ...] = ()
+        #: The probes that each level has taken in, and the points of all batches.
+        self._probed: set[tuple[int, Probe]] = set()
+        self._seen: set[bytes] = set()
+        for number in range(1 if self._model.is_hierarchy else self._model.max_level + 1):
+            self._add(number)
+
+    def numbered(self, number: int) -> AdaptiveLevel | None:
+        return next((level for level in self if level.number == number), None)
+
+    def take(self, batch: Batch) -> None:
+        """Add a batch of drawn points, the first few of which may have been chosen, to each level that it was run on."""
+        assert batch.density is not None
+        if batch.y.tobytes() in self._seen:
+            return
+        self._seen.add(batch.y.tobytes())
+        if batch.levels[-1] > self[-1].number:
+            self._add(batch.levels[-1])
+        z = self._model.inputs.standardise(batch.y)
+        chosen = batch.role["chosen"]
+        for rows, is_drawn in ((slice(chosen), False), (slice(chosen, None), True)):
+            if len(z[rows]):
+                values = {level: part[rows] for level, part in batch.values.items()}
+                sample = Sample(z[rows], batch.density.resized(len(z[rows])), values, is_drawn)
+                for level in self:
+                    if set(level.levels[-3:]) <= values.keys():
+                        level.add(sample)
+        refined = self.numbered(batch.levels[-1])
+        self._take_probes()
+        if refined and refined.samples:
+            refined.refit()
+
+    def estimate(self) -> PolynomialSum:
+        self._take_probes()
+        for level in self:
+            # What a probe has found must show at once.
+            if level.is_stale or (level.history[-1].points < level.size and not level.samples[-1].is_drawn):
+                level.refit()
+        self._drop_unstable()
+        budget = self._context.budget
+        terms = [level.term(budget.work_on(level.number)) for level in self]
+        estimate = PolynomialSum(terms, self[-1].levels, extrapolates=self._extrapolate)
+        if self._model.is_hierarchy:
+            estimate.corrections = self._corrections(estimate.scale)
+            estimate.declared_ratio = 2**-self._model.rates.beta_w if self._model.rates else 0.0
+        return estimate
+
+    def without_the_level_below(self, level: AdaptiveLevel, importance: Array) -> LevelFit:
+        """The same runs' fit if the next coarser level were given up."""
+        below = self[self.index(level) - 1]
+        data = level.data((*level.levels[:-2], level.number))
+        hints = np.vstack([level.leading_terms(importance), below.leading_terms(importance)])
+        fit = LevelFit.of(data, level.fit.indices)
+        for _ in range(2):
+            fit, _ = reselect(fit, importance, hints, self._context.budget.checkpoint)
+        return fit
+
+    def drop(self, numbers: Iterable[int]) -> None:
+        gone = set(numbers)
+        self.dropped = tuple(sorted(gone.union(self.dropped)))
+        self[:] = [level for level in self if level.number not in gone]
+        for level in self:
+            if gone.intersection(level.levels):
+                level.levels = tuple(number for number in level.levels if number not in gone)
+                level.history.clear()
+                level.refit()
+
+    def _add(self, number: int) -> None:
+        below = self[-1].levels if self else ()
+        self.append(AdaptiveLevel(self._model.inputs, self._measure, (*below, number)))
+
+    def _take_probes(self) -> None:
+        """A hierarchy's next level is in use once its corners have been run."""
+        probes = self._context.probes
+        while probes.on([self[-1].number + 1], CORNER):
+            self._add(self[-1].number + 1)
+        for level in self:
+            for probe in probes.on(level.levels[-3:]):
+                if (level.number, probe) not in self._probed:
+                    self._probed.add((level.number, probe))
+                    is_drawn = probe.kind == INTERIOR
+                    kind = Mixture.of_the_inputs if is_drawn else Mixture.of_the_edges
+                    level.add(Sample(probe.z, kind(level.inputs, self._measure, len(probe.z)), probe.values, is_drawn))
+
+    def _corrections(self, scale: Array) -> Sequence[Correction]:
+        corrections: list[Correction] = []
+        for level in self[1:]:
+            data = level.fit.data
+            assert data.control is not None
+            earlier_size = corrections[-1].size if corrections else scale
+            corrections.append(Correction.beside(data.difference, data.control, data.weights, earlier_size))
+        return corrections
+
+    def _drop_unstable(self) -> None:
+        """Coarse levels can be further from the solution than zero is. That shows once the finer ones have settled."""
+        finest = self[-1]
+        if not self._model.is_hierarchy or len(self) < 3:
+            return
+        values = next(s.values for s in finest.samples if s.values.keys() >= set(finest.levels))
+        size = np.linalg.norm(values[finest.number], axis=0)
+        away = {number: np.linalg.norm(values[number] - values[finest.number], axis=0) for number in finest.levels}
+        if (4 * away[finest.levels[-2]] <= size).all():
+            wild = [number for number, gap in away.items() if (gap > 4 * size).any() and (gap >= size).all()]
+            self.drop(number for number in finest.levels if number <= max(wild, default=-1))

@@ -1,0 +1,1 @@
+"""Studies whose runs are made elsewhere."""
