@@ -17,10 +17,12 @@ MAX_DIMENSION = 1000
 class Random:
     """Independent points, for comparison. They have no kernel."""
 
-    max_n, orders = 2**26, ()
+    max_n = 2**26
+    orders = ()
 
     def __init__(self, d: int, rng: np.random.Generator) -> None:
-        self.d, self._rng = d, rng
+        self.d = d
+        self._rng = rng
 
     def points(self, start: int, stop: int, n: int) -> Array:
         """Points start to stop − 1 of the sequence, which is being extended to n. Calls must come in order."""
@@ -30,12 +32,14 @@ class Random:
 class Sobol:
     """A scrambled Sobol' sequence, with the Walsh kernel and the Walsh-Hadamard transform."""
 
-    max_n, orders = 2**26, (1,)
+    max_n = 2**26
+    orders = (1,)
 
     def __init__(self, d: int, rng: np.random.Generator) -> None:
         from scipy.stats import qmc
 
-        self.d, self._engine = d, qmc.Sobol(d, bits=32, rng=rng)
+        self.d = d
+        self._engine = qmc.Sobol(d, bits=32, rng=rng)
         self._exponents: list[np.ndarray] = []
 
     def points(self, start: int, stop: int, n: int) -> Array:
@@ -74,10 +78,13 @@ class Lattice:
     The kernel and the values are real, so modes k and n − k are alike, and only k ≤ n/2 are kept.
     """
 
-    max_n, orders = 2**22, (1, 2)
+    max_n = 2**22
+    orders = (1, 2)
 
     def __init__(self, d: int, rng: np.random.Generator) -> None:
-        self.d, self.vector, self.shift = d, lattice_vector()[:d], rng.random(d)
+        self.d = d
+        self.vector = lattice_vector()[:d]
+        self.shift = rng.random(d)
         self._first = 0
 
     def points(self, start: int, stop: int, n: int) -> Array:
@@ -90,7 +97,8 @@ class Lattice:
         return points.T
 
     def in_lattice_order(self, values: Array) -> Array:
-        ordered, size = np.empty_like(values), self._first
+        ordered = np.empty_like(values)
+        size = self._first
         ordered[:: len(values) // size] = values[:size]
         while size < len(values):
             stride = len(values) // size
@@ -144,7 +152,8 @@ def lattice_vector() -> IntArray:
 
 def walsh_hadamard(rows: Array) -> Array:
     """The unnormalised transform of each row, four binary digits at a time by matrix products."""
-    work, left = rows.T, rows.shape[1]
+    work = rows.T
+    left = rows.shape[1]
     while left > 1:
         size = min(left, 16)
         work = work.reshape(size, -1).T @ _hadamard(size)

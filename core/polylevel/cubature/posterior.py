@@ -22,7 +22,8 @@ from polylevel.cubature.designs import Lattice, Sobol
 CRITERIA = ("full", "mle", "gcv")
 PROBABILITY = 0.995
 _LOG_SHAPES = (-14.0, 5.0)
-_SCAN_POINTS, _STEP = 14, 0.7
+_SCAN_POINTS = 14
+_STEP = 0.7
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ class Posterior:
         return float(_total(self._whitened, self.multiplicities))
 
     def half_width(self, criterion: str) -> float:
-        n, ring = self.n, self.eigenvalues[0]
+        n = self.n
+        ring = self.eigenvalues[0]
         if criterion == "full":
             return float(stdtrit(n - 1, PROBABILITY) * np.sqrt(self.sum_of_squares * ring / (n - 1)) / n)
         scale = self.sum_of_squares / n
@@ -78,10 +80,11 @@ class Posterior:
         rough = self.eigenvalues[1:] <= sample[len(sample) // 4]
         # A Walsh mode is a real normal variable, and a Fourier mode a complex one.
         fourth, spread = (3, 3.3) if self.multiplicities is None else (2, 1.0)
-        kurtosis, roughness = float(squares @ squares) / len(squares) / fourth, float(squares @ rough / rough.sum())
-        plausible = abs(kurtosis - 1) < max(0.25, 5 * spread / np.sqrt(len(squares))) and abs(roughness - 1) < max(
-            0.25, 5 * np.sqrt((fourth - 1) / rough.sum())
-        )
+        kurtosis = float(squares @ squares) / len(squares) / fourth
+        roughness = float(squares @ rough / rough.sum())
+        kurtosis_margin = max(0.25, 5 * spread / np.sqrt(len(squares)))
+        roughness_margin = max(0.25, 5 * np.sqrt((fourth - 1) / rough.sum()))
+        plausible = abs(kurtosis - 1) < kurtosis_margin and abs(roughness - 1) < roughness_margin
         return GaussianCheck(kurtosis, roughness, bool(plausible))
 
 
@@ -89,7 +92,8 @@ def posteriors(
     design: Sobol | Lattice, n: int, power: Array, order: int, log_shapes: Array, criterion: str
 ) -> list[Posterior]:
     """The posterior for each γ, from the squared transform of the values."""
-    shapes, counts = np.exp(log_shapes), design.multiplicities(n)
+    shapes = np.exp(log_shapes)
+    counts = design.multiplicities(n)
     column = design.column(n, order, shapes)
     # Round-off blurs every eigenvalue by about this much. Adding it to all of them is the same as allowing for
     # that much noise in the values: no eigenvalue is zero or negative, and no width comes out too small.
@@ -98,7 +102,8 @@ def posteriors(
     rings = design.eigenvalues(column)
     np.maximum(rings, 0, out=rings)
     rings += nuggets[:, None]
-    first, rest = n + rings[:, 0], rings[:, 1:]
+    first = n + rings[:, 0]
+    rest = rings[:, 1:]
     if criterion == "gcv":
         # Scaling by the least eigenvalue leaves the score as it is, and keeps the squares in range.
         least = rest.min(axis=1)
@@ -121,7 +126,8 @@ def fit_kernel(
     The score can have several minima, so a walk is only for following one that a scan has found.
     """
     # Beyond this, C(x, x) is so large that the kernel is white noise.
-    low, high = _LOG_SHAPES[0], min(_LOG_SHAPES[1], float(np.log(np.expm1(min(150 / design.d, 50)) / 3.3)))
+    low = _LOG_SHAPES[0]
+    high = min(_LOG_SHAPES[1], float(np.log(np.expm1(min(150 / design.d, 50)) / 3.3)))
 
     def at(*log_shapes: float) -> list[Posterior]:
         return posteriors(design, n, power, order, np.array(log_shapes), criterion)
@@ -130,7 +136,8 @@ def fit_kernel(
         step = (high - low) / (_SCAN_POINTS - 1)
         row = at(*np.linspace(low, high, _SCAN_POINTS))
     else:
-        step, centre = _STEP, float(np.clip(np.log(start), low + _STEP, high - _STEP))
+        step = _STEP
+        centre = float(np.clip(np.log(start), low + _STEP, high - _STEP))
         row = at(centre - step, centre, centre + step)
         while row[0].score < row[1].score and np.log(row[0].shape) - step > low:
             row = at(np.log(row[0].shape) - step) + row[:2]

@@ -14,7 +14,9 @@ from scipy import fft
 
 from polylevel.cubature.kernels import bernoulli
 
-LEAST_POWER, MOST_POWER, DIMENSIONS = 5, 22, 1000
+LEAST_POWER = 5
+MOST_POWER = 22
+DIMENSIONS = 1000
 
 
 def weight(j: int) -> float:
@@ -29,10 +31,12 @@ def components(least_power: int = LEAST_POWER, most_power: int = MOST_POWER) -> 
         powers = np.concatenate([powers, powers * pow(5, len(powers), n) % n])
     # Ring m holds the points u/2^m with u odd, one of each pair ±u. Rings 0 and 1 are the single points 0 and ½.
     rings = [bernoulli(powers[: max(2**m // 4, 1)] % 2**m / 2**m, 1) for m in range(most_power + 1)]
-    spectra, products = [fft.rfft(ring) for ring in rings], [np.ones_like(ring) for ring in rings]
+    spectra = [fft.rfft(ring) for ring in rings]
+    products = [np.ones_like(ring) for ring in rings]
     unused = np.ones(len(powers), dtype=bool)
     for j in range(1, len(powers) + 1):
-        total, worst = np.zeros(1), np.zeros(1)
+        total = np.zeros(1)
+        worst = np.zeros(1)
         for m, product in enumerate(products):
             correlation = fft.irfft(fft.rfft(product).conj() * spectra[m], len(product))
             added = (np.sum(product - 1) + weight(j) * correlation) * (2 if m > 1 else 1)

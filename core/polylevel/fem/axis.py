@@ -40,7 +40,8 @@ class Axis:
     def probe(self, x: Array) -> sparse.csr_array:
         """The map from the unknowns to the function's values at `x`."""
         cell = np.minimum((x * self.cells).astype(np.int64), self.cells - 1)
-        element, within = _element(self.degree), (x * self.cells - cell)[None]
+        element = _element(self.degree)
+        within = (x * self.cells - cell)[None]
         entries = np.column_stack([element.lbasis(within, i)[0] for i in range(self.degree + 1)])
         row, local = np.nonzero(self.unknowns[cell] >= 0)
         return sparse.csr_array(

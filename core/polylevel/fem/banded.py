@@ -15,10 +15,12 @@ class Banded:
     batch_size = LANES
 
     def __init__(self, grid: Grid) -> None:
-        self._grid, self._slots = grid, grid.slots()
+        self._grid = grid
+        self._slots = grid.slots()
 
     def solve(self, coefficients: Array, load: Array) -> Array:
-        size, width = self._grid.size, self._grid.bandwidth + 1
+        size = self._grid.size
+        width = self._grid.bandwidth + 1
         entries = assemble(coefficients, self._grid.stiffness, self._slots, size * width)
         return _solve(entries, width, load)
 
@@ -26,9 +28,11 @@ class Banded:
 @kernel(nogil=True, error_model="numpy")
 def _solve(entries: Array, width: int, load: Array) -> Array:
     """Each entry of the band holds one sample in each lane, so the steps are those for a single matrix."""
-    samples, size = len(entries), len(load)
+    samples = len(entries)
+    size = len(load)
     solutions = np.empty((samples, size))
-    band, x = aligned_floats(size * width * LANES), aligned_floats(size * LANES)
+    band = aligned_floats(size * width * LANES)
+    x = aligned_floats(size * LANES)
     for start in range(0, samples, LANES):
         for entry in range(np.uint64(size * width)):
             for lane in range(LANES):
@@ -39,10 +43,12 @@ def _solve(entries: Array, width: int, load: Array) -> Array:
         for i in range(size):
             store(x, i, _splat(load[i]))
         for i in range(size):
-            reach, row = min(width, size - i), i * width
+            reach = min(width, size - i)
+            row = i * width
             inverse = _splat(1.0) / _load(band, row)
             for j in range(1, reach):
-                factor, below = _load(band, row + j) * inverse, (i + j) * width - j
+                factor = _load(band, row + j) * inverse
+                below = (i + j) * width - j
                 for k in range(j, reach):
                     store(band, below + k, _load(band, below + k) - factor * _load(band, row + k))
                 store(band, row + j, factor)

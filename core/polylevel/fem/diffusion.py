@@ -128,7 +128,8 @@ class Diffusion:
         return self._meshes[cells]
 
     def _build(self, grid: Grid) -> _Mesh:
-        x, side = self._points(grid), self.domain[1] - self.domain[0]
+        x = self._points(grid)
+        side = self.domain[1] - self.domain[0]
 
         def integrals(name: str, weight: Field) -> Array:
             values = _filled(name, weight(x) if callable(weight) else weight, (len(x),))

@@ -73,7 +73,8 @@ class Grid:
         unknowns = np.where(inside, numbers, -1).reshape(self.axis.cells**self.d, -1)
         slots = np.empty((len(unknowns), len(self.pairs[0])), dtype=np.int32)
         for pair, (i, j) in enumerate(zip(*self.pairs, strict=True)):
-            row, column = (np.minimum(unknowns[:, i], unknowns[:, j]), np.maximum(unknowns[:, i], unknowns[:, j]))
+            row = np.minimum(unknowns[:, i], unknowns[:, j])
+            column = np.maximum(unknowns[:, i], unknowns[:, j])
             if row_start is None:
                 slot = row * (self.bandwidth + 1) + column - row
             else:
@@ -87,8 +88,10 @@ class Grid:
         columns = np.concatenate([np.arange(start, start + n) for start, n in zip(first, count, strict=True)])
         line = sparse.csr_array((np.ones(len(columns), dtype=bool), columns, np.concatenate([[0], np.cumsum(count)])))
         # Above the diagonal is later on the first axis, or level there and above the diagonal on the rest.
-        full, upper = line, sparse.triu(line, format="csr")
-        later, level = (sparse.triu(line, 1, format="csr"), sparse.eye_array(self.axis.size, dtype=bool, format="csr"))
+        full = line
+        upper = sparse.triu(line, format="csr")
+        later = sparse.triu(line, 1, format="csr")
+        level = sparse.eye_array(self.axis.size, dtype=bool, format="csr")
         for k in range(1, self.d):
             upper = sparse.kron(later, full, format="csr") + sparse.kron(level, upper, format="csr")
             if k < self.d - 1:
@@ -99,7 +102,8 @@ class Grid:
     @cached_property
     def _neighbours(self) -> tuple[IntArray, IntArray]:
         """Along one axis, each unknown shares a cell with a run of unknowns: its first, and their number."""
-        degree, node = self.axis.degree, np.arange(1, self.axis.size + 1)
+        degree = self.axis.degree
+        node = np.arange(1, self.axis.size + 1)
         first = np.maximum((node - 1) // degree * degree, 1) - 1
         last = np.minimum((node // degree + 1) * degree, self.axis.size) - 1
         return first, last - first + 1
@@ -137,7 +141,8 @@ def assemble(coefficients: Array, stiffness: Array, slots: NDArray[np.int32], si
     entries = np.zeros((len(coefficients), size))
     local = np.empty(pairs)
     for sample in range(len(coefficients)):
-        coefficient, target = coefficients[sample], entries[sample]
+        coefficient = coefficients[sample]
+        target = entries[sample]
         for cell in range(len(slots)):
             for pair in range(pairs):
                 local[pair] = 0.0

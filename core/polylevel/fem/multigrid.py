@@ -41,9 +41,11 @@ class Multigrid:
     """
 
     def __init__(self, grid: Grid, tolerance: float) -> None:
-        self._grid, self._tolerance = grid, tolerance
+        self._grid = grid
+        self._tolerance = tolerance
         self.batch_size = max(1, 2**19 // grid.entries)
-        self._layers, self._transfers = [_layer(grid, grid.stiffness)], []
+        self._layers = [_layer(grid, grid.stiffness)]
+        self._transfers = []
         fine = grid.axis
         while fine.size > 1:
             coarse = axis(fine.cells if fine.degree > 1 else (fine.cells + 1) // 2, 1, 2)
@@ -56,7 +58,8 @@ class Multigrid:
             fine = coarse
 
     def solve(self, coefficients: Array, load: Array) -> Array:
-        matrices, top = self._matrices(coefficients), self._layers[0]
+        matrices = self._matrices(coefficients)
+        top = self._layers[0]
         residual = np.tile(load, (len(coefficients), 1))
         solution = np.zeros_like(residual)
         direction = self._cycle(matrices, residual)
@@ -72,7 +75,8 @@ class Multigrid:
             solution += step * direction
             residual -= step * image
             smoothed = self._cycle(matrices, residual)
-            previous, energy = energy, _dot(residual, smoothed)
+            previous = energy
+            energy = _dot(residual, smoothed)
             direction *= np.divide(energy, previous, out=np.zeros_like(energy), where=running)
             direction += smoothed
         raise ArithmeticError(
@@ -93,7 +97,8 @@ class Multigrid:
         ]
 
     def _cycle(self, matrices: list[Array], load: Array, depth: int = 0) -> Array:
-        layer, d = self._layers[depth], self._grid.d
+        layer = self._layers[depth]
+        d = self._grid.d
         x, residual = _sweep_forward(layer.starts, layer.columns, matrices[depth], load)
         if depth < len(self._transfers):
             transfer = self._transfers[depth]
@@ -120,7 +125,9 @@ _kernel = kernel(nogil=True, fastmath={"contract"}, error_model="numpy")
 def _multiply(starts: Pattern, columns: Pattern, matrices: Array, vectors: Array) -> Array:
     products = np.zeros(vectors.shape)
     for sample in range(len(vectors)):
-        entries, x, out = matrices[sample], vectors[sample], products[sample]
+        entries = matrices[sample]
+        x = vectors[sample]
+        out = products[sample]
         for i in range(len(x)):
             own = x[i]
             total = entries[starts[i]] * own
@@ -134,9 +141,12 @@ def _multiply(starts: Pattern, columns: Pattern, matrices: Array, vectors: Array
 @_kernel
 def _sweep_forward(starts: Pattern, columns: Pattern, matrices: Array, loads: Array) -> tuple[Array, Array]:
     """One Gauss-Seidel sweep from zero, and the residual that it leaves."""
-    iterates, residuals = loads.copy(), np.empty(loads.shape)
+    iterates = loads.copy()
+    residuals = np.empty(loads.shape)
     for sample in range(len(loads)):
-        entries, x, residual = matrices[sample], iterates[sample], residuals[sample]
+        entries = matrices[sample]
+        x = iterates[sample]
+        residual = residuals[sample]
         for i in range(len(x)):
             own = x[i] * (1 / entries[starts[i]])
             x[i] = own
@@ -153,7 +163,9 @@ def _sweep_forward(starts: Pattern, columns: Pattern, matrices: Array, loads: Ar
 @_kernel
 def _sweep_backward(starts: Pattern, columns: Pattern, matrices: Array, loads: Array, iterates: Array) -> None:
     for sample in range(len(loads)):
-        entries, x, rest = matrices[sample], iterates[sample], loads[sample].copy()
+        entries = matrices[sample]
+        x = iterates[sample]
+        rest = loads[sample].copy()
         for i in range(len(x)):
             own = x[i]
             for k in range(starts[i] + np.uint64(1), np.uint64(starts[i + 1])):

@@ -48,7 +48,8 @@ class Diagnostics:
     @cached_property
     def leave_one_out_residuals(self) -> Array:
         """Each value less its prediction from the other points; NaN where those do not determine one."""
-        system, K = self.system, len(self.system.space)
+        system = self.system
+        K = len(self.system.space)
         if K > MAX_DENSE_TERMS:
             raise ValueError(f"Leave-one-out errors are computed for at most {MAX_DENSE_TERMS:,} terms, not {K:,}.")
         triangle = system.triangle(np.empty((self.samples, 0)))

@@ -35,13 +35,15 @@ def fit(
     require_same_rows(y=y, values=values, weights=weights)
     system = _checked_system(space, y, weights)
     data = unmasked(values)
-    M, K = len(system.z), len(space)
+    M = len(system.z)
+    K = len(space)
     if data.ndim not in (1, 2) or len(data) != M or data.size == 0 or data.dtype.kind not in "biuf":
         raise ValueError(
             f"values must be real numbers of shape ({M},) or ({M}, Q), a row for each point, "
             f"not {data.dtype} of shape {data.shape}."
         )
-    for row in np.argwhere(~np.isfinite(data))[:1, 0]:
+    if not np.isfinite(data).all():
+        row = np.argwhere(~np.isfinite(data))[0, 0]
         raise ValueError(
             f"The value in row {row} is {data[row]}, at y = {space.inputs.points(y)[row].tolist()}. "
             "Repair that run: leaving it out would bias the fit."

@@ -23,11 +23,16 @@ class Solution(NamedTuple):
 
 class Iteration:
     def __init__(self, products: Products, z: Array, weights: Array, checkpoint: Checkpoint) -> None:
-        self._products, self._z, self._weights, self._checkpoint = products, z, weights / len(z), checkpoint
+        self._products = products
+        self._z = z
+        self._weights = weights / len(z)
+        self._checkpoint = checkpoint
 
     def solve(self, values: Array) -> Solution | None:
         """For one output. None if the iteration does not converge."""
-        scale, steps, sizes = float(np.abs(values).max()) or 1.0, [], []
+        scale = float(np.abs(values).max()) or 1.0
+        steps = []
+        sizes = []
         for coefficients, residual, size, step in self._iterates(values / scale):
             steps.append(step)
             sizes.append(size)
@@ -49,18 +54,23 @@ class Iteration:
 
     def _iterates(self, residual: Array) -> Iterator[tuple[Array, Array, float, float]]:
         """The coefficients, the residual, the squared gradient, and the length of the step that led there."""
-        products, z, weights = self._products, self._z, self._weights
+        products = self._products
+        z = self._z
+        weights = self._weights
         coefficients, direction = np.zeros((2, products.size))
-        size, step = np.inf, 0.0
+        size = np.inf
+        step = 0.0
         for _ in range(_MAX_ITERATIONS):
             gradient = products.project(z, weights * residual)
-            before, size = size, float(gradient @ gradient)
+            before = size
+            size = float(gradient @ gradient)
             yield coefficients, residual, size, step
             self._checkpoint()
             direction = gradient + size / before * direction
             image = products.combine(z, direction)
             step = size / float(weights @ image**2)
-            coefficients, residual = coefficients + step * direction, residual - step * image
+            coefficients = coefficients + step * direction
+            residual = residual - step * image
 
 
 def _ritz_values(steps: Array, sizes: Array) -> tuple[float, float] | None:

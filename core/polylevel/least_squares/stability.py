@@ -41,7 +41,8 @@ def stability_constant(space: Space, measure: str = "optimal") -> float:
             line[:, j] = grid
             y = space.inputs.physical(line)
             values = weights(space, y, measure) * space.optimal_density(y) * len(space)
-            point, best = line[values.argmax()], max(best, float(values.max()))
+            point = line[values.argmax()]
+            best = max(best, float(values.max()))
     return best
 
 
@@ -53,6 +54,7 @@ def theorem_sample_size(K: float, failure_exponent: float = 1.0) -> int:
 
 def failure_probability(terms: int, K: float, M: int) -> float:
     """The matrix Chernoff bound on P(‖G − I‖ > ½), with both tails; κ_r covers only the lower one."""
-    lower, upper = (1 - math.log(2)) / 2, (3 * math.log(1.5) - 1) / 2
+    lower = (1 - math.log(2)) / 2
+    upper = (3 * math.log(1.5) - 1) / 2
     ratio = positive_number("M", M) / positive_number("K", K)
     return min(1.0, positive_number("terms", terms) * (math.exp(-lower * ratio) + math.exp(-upper * ratio)))

@@ -48,7 +48,8 @@ class System:
 
     def solve(self, values: Array) -> Solution:
         """The (K, Q) coefficients for (M, Q) values."""
-        K, (M, Q) = len(self.space), values.shape
+        K = len(self.space)
+        M, Q = values.shape
         # Forming G costs as much as K/7 iterations, and fewer points a term take more of those.
         if K > min(Q * (200 + 1600 * K / M), MAX_DENSE_TERMS) and (solution := self._iterate(values)):
             return solution
@@ -73,7 +74,8 @@ class System:
         K = len(self.space)
         if K > MAX_DENSE_TERMS:
             raise ValueError(f"G is formed for at most {MAX_DENSE_TERMS:,} terms, and this space has {K:,}.")
-        gram, moments = np.zeros((K, K)), np.zeros((K, values.shape[1]))
+        gram = np.zeros((K, K))
+        moments = np.zeros((K, values.shape[1]))
         for rows in self.blocks():
             block = self.design(rows)
             gram += block.T @ block

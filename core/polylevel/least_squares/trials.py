@@ -24,10 +24,12 @@ class StabilityCurve:
     def needed(self, probability: float = 0.5) -> float:
         """The M at which the share first reaches `probability`, by interpolation; NaN if it never does."""
         _check_share("probability", probability)
-        for end in np.flatnonzero(self.probability >= probability)[:1]:
-            last = slice(max(end - 1, 0), end + 1)
-            return float(np.exp(np.interp(probability, self.probability[last], np.log(self.samples[last]))))
-        return np.nan
+        reached = self.probability >= probability
+        if not reached.any():
+            return np.nan
+        end = int(reached.argmax())
+        last = slice(max(end - 1, 0), end + 1)
+        return float(np.exp(np.interp(probability, self.probability[last], np.log(self.samples[last]))))
 
 
 def stability_curve(
@@ -46,13 +48,16 @@ def stability_curve(
     """
     one_of("measure", measure, MEASURES)
     _check_share("until", until)
-    K, generator = len(space), np.random.default_rng(rng)
+    K = len(space)
+    generator = np.random.default_rng(rng)
     if whole_number("trials", trials, 1) * K**2 > _MAX_ENTRIES:
         raise ValueError(f"{trials} Gram matrices of {K:,} terms pass the limit of 400 MB. Lower either.")
-    sums, identity = np.zeros((trials, K, K)), np.eye(K)
+    sums = np.zeros((trials, K, K))
+    identity = np.eye(K)
     sizes: list[int] = []
     shares: list[float] = []
-    M, limit = K, whole_number("max_samples", max_samples, 1)
+    M = K
+    limit = whole_number("max_samples", max_samples, 1)
     while limit >= M and max(shares, default=0) < until:
         count = M - max(sizes, default=0)
         # Several trials share a call of the sampler while they are small.

@@ -51,11 +51,13 @@ class Model:
         functions = tuple(function) if isinstance(function, Sequence) else (function,)
         if not 1 <= len(functions) <= MAX_LEVEL + 1 or not all(map(callable, functions)):
             raise TypeError(f"A model is a function, or a list of them from coarse to fine, not {function!r}.")
-        self.inputs, self.max_level = as_inputs(inputs), len(functions) - 1
+        self.inputs = as_inputs(inputs)
+        self.max_level = len(functions) - 1
         limit = None if timeout is None else positive_number("timeout", timeout)
         self.simulator = Simulator(Fidelities(functions), vectorized, self.inputs.names, self.max_level > 0, limit)
         self.rates = None if rates is None else as_rates(rates)
-        self._labels, self._build_reference = labels, reference
+        self._labels = labels
+        self._build_reference = reference
         self._costs = _read_costs(cost, self.max_level)
 
     @classmethod
@@ -65,18 +67,26 @@ class Model:
         inputs: InputsLike,
         cost: Cost = None,
         max_level: int | None = None,
-        **options: Any,
+        *,
+        vectorized: bool = True,
+        timeout: float | None = None,
+        rates: RatesLike | None = None,
+        labels: Callable[[int], str] | None = None,
+        reference: Callable[[], Reference] | None = None,
     ) -> Self:
         """`function(y, level)` for levels 0, 1, ..., `max_level`, whose target is their limit.
 
         `max_level` defaults to the length of a list of costs, or else to 20. `options` are those of `Model`.
         """
-        model = cls(function, inputs, **options)
+        model = cls(
+            function, inputs, vectorized=vectorized, timeout=timeout, rates=rates, labels=labels, reference=reference
+        )
         if cost is not None and not callable(cost) and np.size(cost) < 2:
             raise ValueError("A hierarchy needs a cost for each level: a list, or a function such as lambda l: 4**l.")
         if max_level is None:
             max_level = 20 if cost is None or callable(cost) else np.size(cost) - 1
-        model.simulator, model.is_hierarchy = replace(model.simulator, function=function, has_levels=True), True
+        model.simulator = replace(model.simulator, function=function, has_levels=True)
+        model.is_hierarchy = True
         model.max_level = whole_number("max_level", max_level, 1, MAX_LEVEL)
         model._costs = _read_costs(cost, model.max_level)
         return model
@@ -96,7 +106,9 @@ class Model:
         return self._level(self.max_level if level is None and not self.is_hierarchy else level)
 
     def check_levels_differ(self, values: dict[int, Array]) -> None:
-        for coarse, fine in itertools.pairwise(sorted(values)) if self.same_levels_hint else ():
+        if not self.same_levels_hint:
+            return
+        for coarse, fine in itertools.pairwise(sorted(values)):
             if np.array_equal(values[coarse], values[fine]) and np.ptp(values[fine], axis=0).any():
                 raise ModelError(
                     f"Levels {coarse} and {fine}, {self.label(coarse)} and {self.label(fine)}, returned identical "

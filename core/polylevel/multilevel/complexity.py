@@ -39,7 +39,8 @@ def complexity(rates: RatesLike) -> Complexity:
     In the improved regime the finest level's degree grows with L, so log M adds a factor and t is 2.
     """
     given = as_rates(rates)
-    mesh, polynomial = given.gamma / given.beta_s, given.sigma / given.alpha
+    mesh = given.gamma / given.beta_s
+    polynomial = given.sigma / given.alpha
     single = given.gamma / given.beta_w + polynomial
     if math.isclose(mesh, polynomial):
         return Complexity("balanced", polynomial, 3 + polynomial, single)

@@ -31,7 +31,8 @@ class Step:
 
     def excess(self, inputs: Inputs) -> str | None:
         """What this step needs past the limits on size, if anything."""
-        highest, points = int(inputs.max_degrees.min()), MAX_POINTS * 4 // max(len(inputs), 4)
+        highest = int(inputs.max_degrees.min())
+        points = MAX_POINTS * 4 // max(len(inputs), 4)
         if self.terms > MAX_TERMS:
             return f"{self.terms:,} terms (degree {self.degree}), past the limit of {MAX_TERMS:,}"
         if self.degree > highest:
@@ -48,7 +49,9 @@ def schedule(
     With method="single-level" there is one step, which fits f_L with degree m0·2^(L β_w/α).
     `samples` is "practical", four points a term, or "theorem", M/log M ≥ |Λ|/κ_L.
     """
-    given, L, N = as_rates(rates), whole_number("L", L), whole_number("N", N, 1)
+    given = as_rates(rates)
+    L = whole_number("L", L)
+    N = whole_number("N", N, 1)
     one_of("method", method, ("theorem", "single-level"))
     one_of("samples", samples, SAMPLE_RULES)
     if method == "single-level":

@@ -129,7 +129,8 @@ class Expansion:
         from scipy.stats import qmc
 
         count = 1 << (whole_number("samples", samples, 2, 2**26) - 1).bit_length()
-        engine, step = qmc.Sobol(len(self.inputs), rng=rng), min(count, 2**14)
+        engine = qmc.Sobol(len(self.inputs), rng=rng)
+        step = min(count, 2**14)
         return np.concatenate(
             [self(self.inputs.quantile(engine.random(step), tabulated=True)) for _ in range(count // step)]
         )
@@ -243,7 +244,8 @@ class Expansion:
         error = np.atleast_1d(self.error)
         tails = assess_tails(self.space, self.coefficients.reshape(len(self.space), -1), error)
         # The polynomials of laws other than the uniform one come from a quadrature rule that is about this good.
-        error = error + 2e-7 * self.std * (not all(law.is_uniform for law in self.inputs.marginals))
+        rule_error = 0.0 if all(law.is_uniform for law in self.inputs.marginals) else 2e-7
+        error = error + rule_error * self.std
         return (error + sum(tail.shift for tail in tails)).reshape(np.shape(self.error))[()]
 
     def _require_error(self) -> None:

@@ -53,13 +53,19 @@ def _tabulate(law: Law) -> Marginal:
     edges = np.concatenate([chebyshev_edges(-1.0, 1.0), transform.standardise(quantiles)])
     edges = np.unique(np.clip(edges, -1, 1).round(14))
     x = np.clip(transform.physical(edges), lower, upper)
-    x[0], x[-1] = lower, upper
-    below, above = law.cdf(x), law.survival(x)
+    x[0] = lower
+    x[-1] = upper
+    below = law.cdf(x)
+    above = law.survival(x)
     masses = np.maximum(np.where(below[1:] < 0.5, np.diff(below), -np.diff(above)), 0)
     masses /= masses.sum()
 
     a, b = _stieltjes(*_quadrature(law, transform, edges, masses))
-    cuts = [law.quantile] * bool(cut_below) + [law.upper_quantile] * bool(cut_above)
+    cuts = []
+    if cut_below:
+        cuts.append(law.quantile)
+    if cut_above:
+        cuts.append(law.upper_quantile)
     steps = np.geomspace(TAIL_PROBABILITY, 1e-60, 205)
     tail_points = np.array([transform.standardise(cut(np.sqrt(steps[1:] * steps[:-1]))) for cut in cuts]).ravel()
     tail_masses = np.tile(-np.diff(steps), len(cuts))
@@ -79,7 +85,8 @@ def _choose_transform(law: Law) -> Transform:
     body = np.array([low, median, high])
     for origin in (law.lower, 0.0):
         if -np.inf < origin <= law.lower:
-            plain, logarithmic = skew(body), abs(skew(np.log(body - origin)))
+            plain = skew(body)
+            logarithmic = abs(skew(np.log(body - origin)))
             if (plain > 0.05 and logarithmic < 1e-3) or (plain > 0.8 and logarithmic < 0.25):
                 return Transform("log", float(origin), float(median - origin))
     # The exponential law, the heaviest that polynomials of x suit, scores 3.2 on this ratio.
@@ -99,8 +106,10 @@ def _quadrature(law: Law, transform: Transform, edges: Array, masses: Array) -> 
 
 
 def _stieltjes(z: Array, weights: Array) -> tuple[Array, Array]:
-    a, b = np.zeros(MAX_DEGREE + 1), np.zeros(MAX_DEGREE + 2)
-    previous, current = np.zeros_like(z), np.sqrt(weights)
+    a = np.zeros(MAX_DEGREE + 1)
+    b = np.zeros(MAX_DEGREE + 2)
+    previous = np.zeros_like(z)
+    current = np.sqrt(weights)
     for k in range(MAX_DEGREE + 1):
         following = z * current - b[k] * previous
         a[k] = following @ current

@@ -16,7 +16,8 @@ _ROUNDING = 1e-9
 
 def total_degree(N: int, degree: int) -> IntArray:
     """All p with p_1 + ... + p_N ≤ degree."""
-    N, degree = whole_number("N", N, 1), whole_number("degree", degree)
+    N = whole_number("N", N, 1)
+    degree = whole_number("degree", degree)
     _check_size(math.comb(N + degree, N), N)
     return anisotropic([1] * N, degree)
 
@@ -31,7 +32,8 @@ def anisotropic(weights: Sequence[float], degree: float) -> IntArray:
 
 def hyperbolic_cross(N: int, degree: int) -> IntArray:
     """All p with (p_1 + 1) ··· (p_N + 1) ≤ degree + 1: high degrees alone, low ones in combination."""
-    N, degree = whole_number("N", N, 1), whole_number("degree", degree)
+    N = whole_number("N", N, 1)
+    degree = whole_number("degree", degree)
     return _enumerate(N, degree + 1, lambda j, left: left - 1, lambda j, left, p: left / (p + 1))
 
 
@@ -93,14 +95,16 @@ def merge(parts: Sequence[tuple[IntArray, Array]]) -> tuple[IntArray, Array]:
     keys = keys_of(indices)
     ranked = keys.argsort(kind="stable")
     starts = np.concatenate([[True], keys[ranked[1:]] != keys[ranked[:-1]]]).nonzero()[0]
-    first, total = ranked[starts], np.add.reduceat(amounts[ranked], starts, axis=0, dtype=float)
+    first = ranked[starts]
+    total = np.add.reduceat(amounts[ranked], starts, axis=0, dtype=float)
     order = np.lexsort((first, indices[first].sum(axis=1)))
     return indices[first[order]], total[order]
 
 
 def look_up(indices: IntArray, amounts: Array, wanted: IntArray) -> Array:
     """The amount that goes with each wanted term, or zero where it is not among `indices`."""
-    keys, wanted_keys = keys_of(indices), keys_of(wanted)
+    keys = keys_of(indices)
+    wanted_keys = keys_of(wanted)
     order = np.argsort(keys)
     slot = order[np.minimum(np.searchsorted(keys, wanted_keys, sorter=order), len(keys) - 1)]
     return np.where(keys[slot] == wanted_keys, amounts[slot], 0.0)
@@ -130,6 +134,7 @@ def _enumerate(
     indices = np.empty((len(left), N), dtype=np.int64)
     row = np.arange(len(left))
     for j, (parent, degree) in reversed(list(enumerate(history))):
-        indices[:, j], row = degree[row], parent[row]
+        indices[:, j] = degree[row]
+        row = parent[row]
     indices = indices[::-1]
     return indices[np.argsort(indices.sum(axis=1), kind="stable")]

@@ -61,7 +61,8 @@ class Inputs:
     def find_outside(self, y: Array, slack: float = 1e-5) -> tuple[int, int] | None:
         """The row and column of the first entry of `y` that passes its input's range by more than `slack` of it."""
         lower, upper, width, pole = self._limits
-        low, high = np.maximum(lower - slack * width, pole), upper + slack * width
+        low = np.maximum(lower - slack * width, pole)
+        high = upper + slack * width
         for rows in row_blocks(len(y), len(self), entries=2**18):
             inside = (y[rows] >= low) & (y[rows] <= high)
             if not inside.all():
@@ -119,7 +120,8 @@ class Inputs:
         """Every input's a and b, padded to one length."""
         a, b = np.zeros((2, len(self), self.max_degrees.max() + 1))
         for j, law in enumerate(self.marginals):
-            a[j, : len(law.a)], b[j, : len(law.b)] = law.a, law.b
+            a[j, : len(law.a)] = law.a
+            b[j, : len(law.b)] = law.b
         return a, b
 
     @cached_property

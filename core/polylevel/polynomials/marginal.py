@@ -48,7 +48,8 @@ class Marginal:
 
     def polynomials(self, z: Array, degree: int) -> Iterator[Array]:
         """φ_0(z), ..., φ_degree(z), one at a time, so that high degrees take no more memory than low ones."""
-        previous, current = np.zeros_like(z), np.ones_like(z)
+        previous = np.zeros_like(z)
+        current = np.ones_like(z)
         yield current
         for k in range(degree):
             previous, current = current, ((z - self.a[k]) * current - self.b[k] * previous) / self.b[k + 1]

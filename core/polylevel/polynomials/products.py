@@ -103,7 +103,8 @@ def _walk(
     mode: int, squared: bool, z: Array, links: IntArray, recurrence: Array, nodes: IntArray, vector: Array, out: Array
 ) -> None:
     count, N = z.shape
-    table, stack = aligned_floats((len(links) + 2) * _WIDTH), aligned_floats((N + 1) * _WIDTH)
+    table = aligned_floats((len(links) + 2) * _WIDTH)
+    stack = aligned_floats((N + 1) * _WIDTH)
     spare = aligned_floats(_WIDTH)
     store(table, ZERO, _splat(0.0))
     store(table, ONE, _splat(1.0))
@@ -125,14 +126,19 @@ def _walk(
         for r in range(2, len(links) + 2 if squared else 0):
             store(table, r, _load(table, r) * _load(table, r))
 
-        total, parent, held = _splat(0.0), _load(stack, 0), 0
+        total = _splat(0.0)
+        parent = _load(stack, 0)
+        held = 0
         for node in range(np.uint64(len(nodes) - 1)):
-            depth, term = nodes[node, 0], nodes[node, 2]
+            depth = nodes[node, 0]
+            term = nodes[node, 2]
             if depth != held:
-                parent, held = _load(stack, depth), depth
+                parent = _load(stack, depth)
+                held = depth
             product = parent * _load(table, nodes[node, 1])
             if nodes[node + np.uint64(1), 0] > depth:
-                parent, held = product, depth + 1
+                parent = product
+                held = depth + 1
                 store(stack, held, product)
             if term < 0:
                 continue

@@ -21,14 +21,17 @@ class Space:
     indices: IntArray
 
     def __init__(self, inputs: InputsLike, indices: ArrayLike) -> None:
-        self.inputs, self.indices = as_inputs(inputs), as_index_set(indices)
+        self.inputs = as_inputs(inputs)
+        self.indices = as_index_set(indices)
         self.indices.flags.writeable = False
         if self.indices.shape[1] != len(self.inputs):
             raise ValueError(
                 f"The index set is for {self.indices.shape[1]} inputs, but there are {len(self.inputs)}. "
                 f"Build it with N={len(self.inputs)}."
             )
-        for j in np.flatnonzero(self.indices.max(axis=0) > self.inputs.max_degrees)[:1]:
+        too_high = self.indices.max(axis=0) > self.inputs.max_degrees
+        if too_high.any():
+            j = too_high.argmax()
             raise ValueError(
                 f"Input {self.inputs.names[j]!r} allows degrees up to {self.inputs.max_degrees[j]}, "
                 f"not {self.indices[:, j].max()}. Lower the degree."

@@ -98,7 +98,8 @@ def _contents(archive: Mapping[str, Any]) -> Contents:
         else:
             raise ValueError(f"an input has the unknown transform {kind!r}")
     inputs = Inputs(tuple(archive["names"].tolist()), tuple(laws[number] for number in archive["law_of_input"]))
-    space, coefficients = Space(inputs, archive["indices"]), archive["coefficients"]
+    space = Space(inputs, archive["indices"])
+    coefficients = archive["coefficients"]
     if len(inputs.names) != len(inputs.marginals) or len(coefficients) != len(space):
         raise ValueError("its arrays differ in length")
     error = archive["error"][()] if "error" in archive else None

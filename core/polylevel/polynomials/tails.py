@@ -67,7 +67,8 @@ def _assess(column: int, law: Marginal, table: Array, error: Array) -> Tail:
         # The last four decades of probability within the range, from the outside in.
         steps = np.geomspace(1, 1e4, 33) * TAIL_PROBABILITY
         inner = np.sqrt(steps[1:] * steps[:-1]) - TAIL_PROBABILITY
-        near, weights = law.standard_quantile(inner if end < 0 else 1 - inner), np.diff(steps)
+        near = law.standard_quantile(inner if end < 0 else 1 - inner)
+        weights = np.diff(steps)
         last, *earlier = (energy(near[k : k + 8], weights[k : k + 8]) for k in range(0, 32, 8))
         # An output that oscillates can be small in one decade by accident.
         before = np.max([earlier[0], earlier[1] / 10, earlier[2] / 100, variance * weights[8:16].sum()], axis=0)

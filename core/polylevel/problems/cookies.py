@@ -20,7 +20,8 @@ def cookies(levels: int = 5) -> DiffusionModel:
     follow the discs, so they converge irregularly.
     """
     problem = Diffusion(2, 1, _coefficient, _source, _in_centre, domain=(0, 1), quadrature=5, features=_disc_numbers)
-    meshes, finest = DoublingMeshes(problem, coarsest=25), whole_number("levels", levels, 1, 6) - 1
+    meshes = DoublingMeshes(problem, coarsest=25)
+    finest = whole_number("levels", levels, 1, 6) - 1
     return DiffusionModel.on(meshes, Inputs.uniform(8, -0.99, -0.2), finest, is_hierarchy=False)
 
 

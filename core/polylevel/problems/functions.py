@@ -24,7 +24,8 @@ _BOREHOLE_RANGES = {
 
 def ishigami(a: float = 7.0, b: float = 0.1) -> Model:
     """sin y1 + a sin² y2 + b y3⁴ sin y1 on [−π, π]³ (Ishigami and Homma, 1991). y3 acts only through y1."""
-    inputs, function = Inputs.uniform(3, -np.pi, np.pi), partial(_ishigami, a=a, b=b)
+    inputs = Inputs.uniform(3, -np.pi, np.pi)
+    function = partial(_ishigami, a=a, b=b)
     return Model(function, inputs, cost=1, reference=partial(Reference, function, inputs, 1e-14))
 
 
@@ -34,7 +35,8 @@ def borehole(two_fidelities: bool = False) -> Model:
     `two_fidelities` adds the cruder formula of Xiong, Qian and Wu (2013), at a nominal tenth of the cost.
     """
     inputs = as_inputs({name: uniform(*ends) for name, ends in _BOREHOLE_RANGES.items()})
-    exact, crude = partial(_borehole, factor=2 * np.pi, loss=1.0), partial(_borehole, factor=5.0, loss=1.5)
+    exact = partial(_borehole, factor=2 * np.pi, loss=1.0)
+    crude = partial(_borehole, factor=5.0, loss=1.5)
     functions, costs = ([crude, exact], [0.1, 1]) if two_fidelities else ([exact], [1.0])
     return Model(functions, inputs, costs, reference=partial(Reference, exact, inputs, 1e-13))
 

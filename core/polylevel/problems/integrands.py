@@ -57,7 +57,9 @@ def _keister(d: int) -> Integrand:
 def _orthant(x: Array) -> Array:
     """P(X ≤ 0) for six standard normals with correlation ½, by conditioning on one after another (Genz, 1992)."""
     factor = np.linalg.cholesky((1 + np.eye(6)) / 2)
-    normals, chance, product = np.empty_like(x), np.full(len(x), 0.5), np.full(len(x), 0.5)
+    normals = np.empty_like(x)
+    chance = np.full(len(x), 0.5)
+    product = np.full(len(x), 0.5)
     for j in range(1, 6):
         normals[:, j - 1] = ndtri(x[:, j - 1] * chance)
         chance = ndtr(-(normals[:, :j] @ factor[j, :j]) / factor[j, j])
@@ -69,7 +71,8 @@ def _asian_call(d: int, price: float, rate: float, volatility: float) -> Integra
     """A one-year call, at the money, on the geometric mean of d prices, with the path built step by step."""
     remaining = np.arange(d, 0, -1) / d
     loadings = volatility * remaining / math.sqrt(d)
-    drift, spread = (rate - volatility**2 / 2) * remaining.mean(), float(np.linalg.norm(loadings))
+    drift = (rate - volatility**2 / 2) * remaining.mean()
+    spread = float(np.linalg.norm(loadings))
     worth = price * math.exp(-rate)
     exact = worth * (math.exp(drift + spread**2 / 2) * ndtr(drift / spread + spread) - ndtr(drift / spread))
     return Integrand(lambda x: worth * np.maximum(np.expm1(drift + ndtri(x) @ loadings), 0), d, exact)

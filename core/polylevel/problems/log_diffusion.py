@@ -21,7 +21,8 @@ def log_diffusion(N: int = 20, d: int = 2, decay: float = 1.5) -> DiffusionModel
     The ψ_n are the products of cos(π k_j x_j), other than the constant, in order of k_1 + ... + k_d. Level ℓ has
     4 × 2^ℓ cells a side, with elements of degree 1, and costs its number of cells.
     """
-    N, d = whole_number("N", N, 1, 100), whole_number("d", d, 1, 3)
+    N = whole_number("N", N, 1, 100)
+    d = whole_number("d", d, 1, 3)
     modes = partial(_modes, N=N, decay=positive_number("decay", decay))
     meshes = DoublingMeshes(Diffusion(d, 1, _coefficient, domain=(0, 1), features=modes), coarsest=4)
     affordable = int(math.log2((_MAX_MODE_VALUES / N) ** (1 / d) / (2 * meshes.coarsest)))

@@ -20,9 +20,13 @@ def mixed_regularity(N: int = 2, d: int = 2, r: int = 1, s: float = 3) -> Diffus
     for d = 3, where the cube's edges cap the rate anyway. The declared mesh rate is r + 1, at most 4 for
     d = 2 (corners) and 3 for d = 3.
     """
-    N, d, r = whole_number("N", N, 1), whole_number("d", d, 1, 3), whole_number("r", r, 1, 4)
-    s, inputs = positive_number("s", s), Inputs.uniform(N)
-    degree, beta = min(r, 2) if d == 3 else r, min(r + 1, 6 - d)
+    N = whole_number("N", N, 1)
+    d = whole_number("d", d, 1, 3)
+    r = whole_number("r", r, 1, 4)
+    s = positive_number("s", s)
+    inputs = Inputs.uniform(N)
+    degree = min(r, 2) if d == 3 else r
+    beta = min(r + 1, 6 - d)
     meshes = DoublingMeshes(Diffusion(d, degree, partial(_coefficient, s=s), features=partial(_norm_power, power=r)))
     return DiffusionModel.on(
         meshes,

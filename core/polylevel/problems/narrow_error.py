@@ -17,7 +17,8 @@ def narrow_error() -> Model:
     The kink gives α = 2. Each level's error is half as high as the last, and narrower too: it falls as 2^−ℓ in the norm
     that measures smoothness, but as 4^−ℓ in L2. So β_s = 1 and β_w = 2.
     """
-    inputs, rates = Inputs.uniform(1), Rates(alpha=2, beta_s=1, beta_w=2, gamma=2, sigma=1)
+    inputs = Inputs.uniform(1)
+    rates = Rates(alpha=2, beta_s=1, beta_w=2, gamma=2, sigma=1)
     reference = partial(Reference, _limit, inputs, 1e-15)
     return Model.hierarchy(_on_level, inputs, partial(pow, 4), 16, rates=rates, reference=reference)
 

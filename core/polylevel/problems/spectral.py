@@ -38,13 +38,15 @@ def shift_response(d: int, r: int) -> tuple[ShiftResponse, float]:
 
 def _solve(d: int, r: int, degree: int) -> ShiftResponse:
     nodes, weights = legendre.leggauss(degree + 4)
-    x, weights = (nodes + 1) / 2, weights / 2
+    x = (nodes + 1) / 2
+    weights = weights / 2
     # On [0, 1], the integrals of Legendre polynomials from 1 vanish there and have orthonormal slopes.
     series = np.diag(np.sqrt(2 * np.arange(degree) + 1))
     slopes = legendre.legval(nodes, series).T
     values = legendre.legval(nodes, legendre.legint(series, lbnd=1, scl=0.5)).T
     masses, modes = linalg.eigh(values.T @ (weights[:, None] * values))
-    values, slopes = values @ modes / np.sqrt(masses), slopes @ modes / np.sqrt(masses)
+    values = values @ modes / np.sqrt(masses)
+    slopes = slopes @ modes / np.sqrt(masses)
 
     scale = reduce(np.add.outer, [1 / masses] * d) ** -0.5
     field = reduce(np.add.outer, [x**2] * d) ** (r / 2) * reduce(np.multiply.outer, [weights] * d)
@@ -56,10 +58,12 @@ def _solve(d: int, r: int, degree: int) -> ShiftResponse:
         return (sum(terms) * scale).ravel()
 
     load = (reduce(np.multiply.outer, [weights @ values] * d) * scale).ravel()
-    basis, images = [load / np.linalg.norm(load)], []
+    basis = [load / np.linalg.norm(load)]
+    images = []
     for _ in range(min(_LANCZOS_STEPS, len(load) - 1)):
         images.append(operator(basis[-1]))
-        following, known = images[-1], np.array(basis)
+        following = images[-1]
+        known = np.array(basis)
         for _ in range(2):
             following = following - (known @ following) @ known
         basis.append(following / np.linalg.norm(following))

@@ -12,19 +12,23 @@ def choose_rows(inverse_gram: Array, pool: Array, count: int) -> IntArray:
     Chosen points are not independent draws, so they cannot also estimate an error.
     """
     images = pool @ inverse_gram
-    squares, leverages = np.einsum("pk,pk->p", images, images), np.einsum("pk,pk->p", images, pool)
+    squares = np.einsum("pk,pk->p", images, images)
+    leverages = np.einsum("pk,pk->p", images, pool)
     # After s steps, G⁻¹a for row p is images[p] − Σ_s couplings[s, p] × directions[s].
-    directions, couplings = np.empty((count, pool.shape[1])), np.empty((count, len(pool)))
+    directions = np.empty((count, pool.shape[1]))
+    couplings = np.empty((count, len(pool)))
     chosen = np.empty(count, dtype=np.int64)
     for step in range(count):
         gains = squares / (1 + leverages)
         gains[chosen[:step]] = -np.inf
-        pick = chosen[step] = np.argmax(gains)
+        pick = np.argmax(gains)
+        chosen[step] = pick
         image = images[pick] - couplings[:step, pick] @ directions[:step]
         direction = image / np.sqrt(1 + leverages[pick])
         coupling = pool @ direction
         along = images @ direction - (directions[:step] @ direction) @ couplings[:step]
         squares += coupling * (coupling * (direction @ direction) - 2 * along)
         leverages -= coupling**2
-        directions[step], couplings[step] = direction, coupling
+        directions[step] = direction
+        couplings[step] = coupling
     return chosen

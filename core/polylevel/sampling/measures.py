@@ -24,7 +24,8 @@ def sample(
     default), "inversion" (the default otherwise) or "marginalisation" (slower, for comparison).
     """
     one_of("measure", measure, MEASURES)
-    inputs, generator = space.inputs, np.random.default_rng(rng)
+    inputs = space.inputs
+    generator = np.random.default_rng(rng)
     shape = (whole_number("M", M, 1, MAX_ENTRIES // len(inputs)), len(inputs))
     if measure == "optimal":
         if sampler is None:

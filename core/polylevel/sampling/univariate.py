@@ -30,7 +30,8 @@ def invert(law: Marginal, degrees: IntArray, probabilities: Array) -> Array:
 
 def _tables(law: Marginal, highest: int) -> Iterator[tuple[Array, Array]]:
     """Cell edges, and the mass of φ_k² dμ below each, for k = 0, 1, ... `highest`."""
-    pieces, cells = -(-highest * _CELLS_PER_DEGREE // TABLE_CELLS), len(law.masses)
+    pieces = -(-highest * _CELLS_PER_DEGREE // TABLE_CELLS)
+    cells = len(law.masses)
     edges = np.interp(np.arange(cells * pieces + 1) / pieces, np.arange(cells + 1), law.edges)
     masses = np.repeat(law.masses, pieces)
     for values in law.polynomials((edges[1:] + edges[:-1]) / 2, highest):
@@ -41,8 +42,10 @@ def _tables(law: Marginal, highest: int) -> Iterator[tuple[Array, Array]]:
 
 def _low_tables(law: Marginal, highest: int) -> list[tuple[Array, Array]]:
     """The adaptive method draws many small batches from the same few tables, which last as long as their law."""
-    if len(tables := _LOW_TABLES.get(law, [])) <= highest:
-        tables = _LOW_TABLES[law] = list(_tables(law, min(2 * highest + 1, _LOW_DEGREE)))
+    tables = _LOW_TABLES.get(law, [])
+    if len(tables) <= highest:
+        tables = list(_tables(law, min(2 * highest + 1, _LOW_DEGREE)))
+        _LOW_TABLES[law] = tables
     return tables
 
 
@@ -52,7 +55,8 @@ def reject(degrees: IntArray, rng: np.random.Generator) -> Array:
     Bernstein's inequality gives φ_k(z)² (π/2) √(1 − z²) ≤ 2 for every k, so half of the proposals pass.
     """
     z = rng.uniform(-1, 1, degrees.shape)
-    flat, all_degrees = z.reshape(-1), degrees.reshape(-1)
+    flat = z.reshape(-1)
+    all_degrees = degrees.reshape(-1)
     pending = np.flatnonzero(all_degrees)
     while len(pending):
         k = all_degrees[pending]
