@@ -132,7 +132,34 @@ DESIGNS: dict[str, type[Design]] = {"sobol": Sobol, "lattice": Lattice, "random"
 
 
 def cubature_points(design: str, d: int, n: int, *, rng: Seed = None) -> Array:
-    """The (n, d) points of the unit cube that `integrate` starts from. n must be a power of 2."""
+    """Points of the unit cube from a design that `integrate` uses, before any periodising map.
+
+    The scrambling or shift is not the one that `integrate` derives from the same `rng`.
+
+    Parameters
+    ----------
+    design : {"sobol", "lattice", "random"}
+        A scrambled Sobol' sequence, a shifted rank-1 lattice, or independent points.
+    d : int
+        The dimension, from 1 to 1,000.
+    n : int
+        The number of points: a power of 2, from 2 to 2^26, or to 2^22 for a lattice. n × d is at most 2^28.
+    rng : int or Generator, optional
+        The seed.
+
+    Returns
+    -------
+    (n, d) array
+
+    Examples
+    --------
+    Each of eight equal strips holds one of eight Sobol' points:
+
+    >>> import polylevel as pl
+    >>> x = pl.cubature_points("sobol", d=2, n=8, rng=0)
+    >>> sorted(int(8 * first) for first in x[:, 0])
+    [0, 1, 2, 3, 4, 5, 6, 7]
+    """
     one_of("design", design, DESIGNS)
     sequence = DESIGNS[design](whole_number("d", d, 1, MAX_DIMENSION), np.random.default_rng(rng))
     return sequence.points(0, power_of_two("n", n, 2, min(sequence.max_n, 2**28 // d)), n)

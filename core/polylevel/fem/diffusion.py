@@ -22,7 +22,13 @@ MAX_ENTRIES = 60_000_000
 
 
 class PointValue(NamedTuple):
-    """The quantity of interest u(x)."""
+    """The quantity of interest u(x), for `Diffusion`.
+
+    Attributes
+    ----------
+    x : sequence of float
+        The d coordinates of a point in the box.
+    """
 
     x: Sequence[float]
 
@@ -42,13 +48,39 @@ class _Mesh:
 
 @dataclass(frozen=True, eq=False)
 class Diffusion:
-    """Continuous tensor-product elements of `degree` on equal cells of the box `domain`^d.
+    """The problem −div(a ∇u) = g on the box `domain`^d, with u = 0 on its boundary, for a batch of coefficients.
 
-    `coefficient(x, y)` takes (P, d) points and (M, N) parameters, and returns (M, P) positive values.
-    `source` is a number or g(x). `quantity` is a number or q(x), for ∫ q u; a `PointValue`; or a list of
-    these for several outputs. If the coefficient spends time on x alone, move that into `features(x)`: it
-    runs once a mesh, and its result is passed in place of x. `quadrature` is the number of Gauss points
-    along a cell's side, by default degree + 1; raise it for data that jump inside cells.
+    It is solved by continuous tensor-product elements on equal cells. Each mesh's operators are built once.
+
+    Attributes
+    ----------
+    d : int
+        The dimension of the box, from 1 to 3.
+    degree : int
+        The degree of the elements, from 1 to 4.
+    coefficient : callable
+        `coefficient(x, y)` takes (P, d) points and (M, N) parameters, and returns (M, P) positive values of a.
+    source : float or callable
+        g: a number, or a function from (P, d) points to (P,) values.
+    quantity : float, callable, PointValue, or a list of these
+        A number or a function q(x), for ∫ q u; or a `PointValue`. A list gives several outputs.
+    domain : (float, float)
+        The lower and upper end of every axis.
+    quadrature : int, optional
+        The number of Gauss points along a cell's side, from the default degree + 1 to 16. Raise it for data that
+        jump inside cells.
+    features : callable, optional
+        If the coefficient spends time on x alone, move that into `features(x)`: it runs once a mesh, and its
+        result is passed in place of x.
+
+    Examples
+    --------
+    For a constant a = y on [−1, 1], u is (1 − x²)/(2y), and ∫ u is 2/(3y):
+
+    >>> import polylevel as pl
+    >>> problem = pl.fem.Diffusion(d=1, degree=2, coefficient=lambda x, y: y + 0 * x.T)
+    >>> problem([[1.0], [2.0]], cells=4).round(4).tolist()
+    [0.6667, 0.3333]
     """
 
     d: int
@@ -78,13 +110,40 @@ class Diffusion:
         self.__dict__.update(state, _meshes=_meshes_in_worker(state["_identity"]))
 
     def __call__(self, y: ArrayLike, cells: int) -> Array:
-        """The quantities of interest for (M, N) parameters, on a mesh of `cells` cells a side."""
+        """Solve for each row of parameters, and return the quantities of interest.
+
+        Parameters
+        ----------
+        y : (M, N) array
+            The parameters of the coefficient.
+        cells : int
+            The number of cells a side, at least 2. A mesh may have 60 million matrix entries.
+
+        Returns
+        -------
+        array
+            (M,), or (M, Q) if `quantity` is a list.
+        """
         mesh = self._mesh(cells)
         values = np.concatenate([np.einsum("si,qi->sq", u, mesh.functionals) for u in self._solutions(y, mesh)])
         return values if isinstance(self.quantity, list) else values[:, 0]
 
     def solution(self, y: ArrayLike, cells: int, x: ArrayLike) -> Array:
-        """The (M, P) values of u at the (P, d) points x."""
+        """Solve for each row of parameters, and return u at given points.
+
+        Parameters
+        ----------
+        y : (M, N) array
+            The parameters of the coefficient.
+        cells : int
+            The number of cells a side.
+        x : (P, d) array
+            Points in the box.
+
+        Returns
+        -------
+        (M, P) array
+        """
         mesh = self._mesh(cells)
         probes = self._probes(mesh.grid, x)
         return np.concatenate([u @ probes.T for u in self._solutions(y, mesh)])

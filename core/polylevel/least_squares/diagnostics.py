@@ -13,12 +13,15 @@ from polylevel.least_squares.system import MAX_DENSE_TERMS, System
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnostics:
+    """The conditioning and the residuals of one fit, as `Fit.diagnostics`."""
+
     system: System
     values: Array
     solution: Solution
 
     @property
     def samples(self) -> int:
+        """The number of points."""
         return len(self.values)
 
     @cached_property
@@ -38,11 +41,13 @@ class Diagnostics:
 
     @property
     def condition_number(self) -> float:
+        """G's greatest eigenvalue over its least; infinite if G is singular."""
         least, greatest = self.extremes
         return greatest / least if least > 0 else np.inf
 
     @cached_property
     def residuals(self) -> Array:
+        """Each value less the fit at its point, unweighted."""
         return self.values - self.system.evaluate(self.solution.coefficients).reshape(self.values.shape)
 
     @cached_property

@@ -18,7 +18,18 @@ MAX_TERMS = 50_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Expansion):
-    """An expansion that remembers the least-squares problem behind it."""
+    """An expansion that remembers the least-squares problem behind it. `fit` returns one.
+
+    Attributes
+    ----------
+    space, coefficients, error, held
+        As for `Expansion`. `fit` leaves `error` as None, so there are no intervals.
+    diagnostics : Diagnostics
+        Figures that are computed when first asked for. Of the Gram matrix G: `gram_deviation` (‖G − I‖, for which
+        the stability theorem asks at most ½), `condition_number`, `eigenvalues` and `extremes`. Of the data:
+        `samples`, `residuals`, `leave_one_out_residuals` and `leave_one_out_error`, which is an estimate of the
+        L2 error, not a bound.
+    """
 
     diagnostics: Diagnostics = field(kw_only=True)
 
@@ -26,11 +37,41 @@ class Fit(Expansion):
 def fit(
     space: Space, y: ArrayLike, values: ArrayLike, weights: ArrayLike | None = None, *, conditioned: bool = False
 ) -> Fit:
-    """The v in `space` that minimises (1/M) Σ w_i (values_i − v(y_i))².
+    """Fit by weighted least squares: find the v in `space` that minimises (1/M) Σ w_i (values_i − v(y_i))².
 
-    Pass the weights that `sample` returned with the points. Two to four optimal points a term are usually
-    enough; `diagnostics` tells. With `conditioned`, this is the estimator of the theorem's bound in
-    expectation, which is zero whenever ‖G − I‖ > ½, as it is at such sample sizes.
+    Two to four optimal points a term are usually enough; the result's `diagnostics` tells.
+
+    Parameters
+    ----------
+    space : Space
+        With at most 50,000 terms.
+    y : (M, N) array or labelled data
+        The points, in physical units and within the inputs' ranges.
+    values : (M,) or (M, Q) array
+        The finite values at those points.
+    weights : (M,) array, optional
+        Pass those that `sample` returned with the points. By default all are 1.
+    conditioned : bool
+        Whether to use the estimator of the theorem's bound in expectation, which is zero whenever ‖G − I‖ > ½,
+        as it is at two to four points a term.
+
+    Returns
+    -------
+    Fit
+
+    Raises
+    ------
+    ValueError
+        If the points do not determine all the terms.
+
+    Examples
+    --------
+    >>> import polylevel as pl
+    >>> space = pl.Space(pl.Inputs.uniform(2), pl.total_degree(2, 3))
+    >>> y, w = pl.sample(space, 40, rng=0)
+    >>> s = pl.fit(space, y, y[:, 0] ** 2 + y[:, 1], w)
+    >>> print(f"{s([0.5, 0.5]):.3f} {s.mean:.3f}")
+    0.750 0.333
     """
     require_same_rows(y=y, values=values, weights=weights)
     system = _checked_system(space, y, weights)
@@ -76,7 +117,19 @@ def solve(system: System, values: Array, conditioned: bool = False) -> Fit:
 
 
 def gram_matrix(space: Space, y: ArrayLike, weights: ArrayLike | None = None) -> Array:
-    """G[j, k] = (1/M) Σ w_i φ_j(y_i) φ_k(y_i), whose expectation is the identity."""
+    """G[j, k] = (1/M) Σ w_i φ_j(y_i) φ_k(y_i), whose expectation is the identity for the output of `sample`.
+
+    Parameters
+    ----------
+    space : Space
+        With at most 8,000 terms.
+    y, weights
+        As for `fit`.
+
+    Returns
+    -------
+    (K, K) array
+    """
     require_same_rows(y=y, weights=weights)
     return _checked_system(space, y, weights).gram()
 

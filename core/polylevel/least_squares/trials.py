@@ -16,13 +16,32 @@ _MAX_ENTRIES = 50_000_000
 
 @dataclass(frozen=True, eq=False)
 class StabilityCurve:
-    """For each number of points M, the share of the trials in which ‖G − I‖ ≤ ½."""
+    """The measured share of stable trials against the number of points. `stability_curve` returns one.
+
+    Attributes
+    ----------
+    samples : array of int
+        The numbers of points M, ascending.
+    probability : array
+        For each M, the share of the trials in which ‖G − I‖ ≤ ½.
+    """
 
     samples: IntArray
     probability: Array
 
     def needed(self, probability: float = 0.5) -> float:
-        """The M at which the share first reaches `probability`, by interpolation; NaN if it never does."""
+        """The M at which the share of stable trials first reaches `probability`, by interpolation in log M.
+
+        Parameters
+        ----------
+        probability : float
+            Above 0 and at most 1.
+
+        Returns
+        -------
+        float
+            NaN if the share never reaches it.
+        """
         _check_share("probability", probability)
         reached = self.probability >= probability
         if not reached.any():
@@ -42,9 +61,40 @@ def stability_curve(
     should_stop: Callable[[], bool] | None = None,
     rng: Seed = None,
 ) -> StabilityCurve:
-    """Add independent points to each trial, √2 times as many at each step, starting from |Λ|.
+    """Measure how often ‖G − I‖ ≤ ½ holds as the number of points grows.
 
-    It ends once the share `until` of the trials is stable, or at `max_samples`, or when `should_stop` says so.
+    Each trial starts with as many independent points as there are terms, and has √2 times as many after each step.
+
+    Parameters
+    ----------
+    space : Space
+        The space whose Gram matrix is G.
+    measure : {"optimal", "arcsine", "input"}
+        As for `sample`.
+    trials : int
+        The number of trials. Their Gram matrices may take 400 MB.
+    max_samples : int
+        End before a trial has more points than this.
+    until : float
+        End once this share of the trials is stable.
+    should_stop : callable, optional
+        Asked, with no arguments, before each draw. If it returns True, the steps that are complete are returned.
+    rng : int or Generator, optional
+        The seed.
+
+    Returns
+    -------
+    StabilityCurve
+
+    Examples
+    --------
+    >>> import polylevel as pl
+    >>> space = pl.Space(pl.Inputs.uniform(1), pl.total_degree(1, 9))
+    >>> curve = pl.stability_curve(space, rng=0)
+    >>> curve.samples[:4].tolist()
+    [10, 15, 22, 32]
+    >>> curve.needed(0.5) < pl.theorem_sample_size(len(space))
+    True
     """
     one_of("measure", measure, MEASURES)
     _check_share("until", until)

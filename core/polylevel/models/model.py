@@ -20,17 +20,59 @@ Cost: TypeAlias = float | Sequence[float] | Callable[[int], float] | None
 
 
 class Model:
-    """`Model(f, inputs)` for one fidelity, or `Model([coarse, ..., fine], inputs)`, whose target is the last.
+    """A simulator with uncertain inputs, at one fidelity or at several, of which the last is the target.
 
-    Each function takes (M, N) points in physical units, with columns in the order of `inputs`, and returns
-    (M,) values, or (M, Q) for several outputs. With `vectorized=False` it takes one (N,) point at a time.
-    `cost` is that of one run on each level, in any unit; without it, costs are measured seconds.
-    A run that takes more than `timeout` seconds has failed.
+    For levels that converge to a limit, such as ever finer meshes, use `Model.hierarchy`.
+
+    Parameters
+    ----------
+    function : callable or list of callables
+        One function, or up to 41 from coarse to fine. Each takes (M, N) points in physical units, with columns in
+        the order of `inputs`, and returns (M,) values, or (M, Q) for several outputs.
+    inputs : dict, list or Inputs
+        Independent, continuous `scipy.stats` distributions: a dict by name, or a list, which is named y1, y2, ...
+    cost : float, list or callable, optional
+        The cost of one run on each level, in any unit, or `cost(level)`. Without it, costs are measured seconds.
+    vectorized : bool
+        If False, each function takes one (N,) point at a time.
+    timeout : float, optional
+        A run that takes more than this many seconds has failed.
+    rates : Rates or dict, optional
+        Declared rates. The methods that follow the complexity theorem's schedule need them; others use `beta_w` in
+        judging the error of the finest level.
+    labels : callable, optional
+        `labels(level)` says what a level is, such as its mesh.
+    reference : callable, optional
+        Takes no arguments and returns a `Reference`. It is called when `model.reference` is first read.
+
+    Attributes
+    ----------
+    inputs : Inputs
+        The inputs' names and laws.
+    max_level : int
+        The finest level. The coarsest is 0.
+    is_hierarchy : bool
+        Whether the target is the limit of the levels, not the last of them.
+    rates : Rates or None
+        The declared rates.
+
+    Examples
+    --------
+    >>> import polylevel as pl
+    >>> from scipy import stats
+    >>> def coarse(y):
+    ...     return 1 + y[:, 0]
+    >>> def fine(y):
+    ...     return 1 + y[:, 0] + y[:, 0] ** 2 / 2
+    >>> model = pl.Model([coarse, fine], {"k": stats.uniform(0, 1)}, cost=[1, 10])
+    >>> model
+    Model(levels 0 to 1, inputs k)
+    >>> model([[0.5]]).tolist(), model([[0.5]], level=0).tolist()
+    ([1.625], [1.5])
     """
 
     inputs: Inputs
     max_level: int
-    #: Whether the target is the limit of the levels, not the last of them.
     is_hierarchy: bool = False
     rates: Rates | None
     #: Set where two levels with identical values can only be a mistake, to what that mistake is likely to be.
@@ -74,9 +116,36 @@ class Model:
         labels: Callable[[int], str] | None = None,
         reference: Callable[[], Reference] | None = None,
     ) -> Self:
-        """`function(y, level)` for levels 0, 1, ..., `max_level`, whose target is their limit.
+        """A model with levels 0, 1, ..., `max_level`, whose target is their limit.
 
-        `max_level` defaults to the length of a list of costs, or else to 20. `options` are those of `Model`.
+        Parameters
+        ----------
+        function : callable
+            `function(y, level)`, with points and values as for `Model`.
+        inputs : dict, list or Inputs
+            As for `Model`.
+        cost : list or callable, optional
+            The cost of one run on each level, in any unit, or `cost(level)`. Without it, costs are measured seconds.
+        max_level : int, optional
+            The finest level that may be run, from 1 to 40. By default the last in a list of costs, or else 20.
+        vectorized, timeout, rates, labels, reference
+            As for `Model`.
+
+        Returns
+        -------
+        Model
+
+        Examples
+        --------
+        >>> import polylevel as pl
+        >>> def euler(y, level):
+        ...     steps = 2**level
+        ...     return (1 + y[:, 0] / steps) ** steps
+        >>> model = pl.Model.hierarchy(euler, pl.Inputs.uniform(1), cost=lambda level: 2**level)
+        >>> [round(model([[1.0]], level).item(), 3) for level in (0, 1, 10)]
+        [2.0, 2.25, 2.717]
+        >>> model.max_level, model.cost(10)
+        (20, 1024.0)
         """
         model = cls(
             function, inputs, vectorized=vectorized, timeout=timeout, rates=rates, labels=labels, reference=reference
@@ -96,16 +165,56 @@ class Model:
         return f"Model({levels}, inputs {', '.join(self.inputs.names)})"
 
     def __call__(self, y: ArrayLike, level: int | None = None) -> Array:
-        """Run the model at (M, N) points. `level` defaults to the last of a list; a hierarchy needs it."""
+        """Run the model. To run it on an executor or through a store, use `evaluate`.
+
+        Parameters
+        ----------
+        y : (M, N) array or labelled data
+            Points in physical units.
+        level : int, optional
+            By default the last of a list. A hierarchy needs it.
+
+        Returns
+        -------
+        (M,) or (M, Q) array
+
+        Raises
+        ------
+        ModelError
+            If a run fails.
+        """
         outcome = self.simulator.attempt(self.inputs.points(y), self.level_or_last(level))
         if outcome.failure:
             raise outcome.failure
         return outcome.values
 
     def level_or_last(self, level: int | None) -> int:
+        """Check a level, or choose the one that a call runs by default.
+
+        Parameters
+        ----------
+        level : int or None
+            From 0 to `max_level`. None stands for the last of a list, and is refused for a hierarchy.
+
+        Returns
+        -------
+        int
+        """
         return self._level(self.max_level if level is None and not self.is_hierarchy else level)
 
     def check_levels_differ(self, values: dict[int, Array]) -> None:
+        """Refuse neighbouring levels with identical values that are not constant, if `same_levels_hint` is set.
+
+        Parameters
+        ----------
+        values : dict
+            Each level's values at the same points.
+
+        Raises
+        ------
+        ModelError
+            With that hint, which says what the mistake is likely to be.
+        """
         if not self.same_levels_hint:
             return
         for coarse, fine in itertools.pairwise(sorted(values)):
@@ -116,12 +225,34 @@ class Model:
                 )
 
     def cost(self, level: int = 0) -> float | None:
-        """The declared cost of one run, or None where costs are measured."""
+        """The declared cost of one run.
+
+        Parameters
+        ----------
+        level : int
+            From 0 to `max_level`.
+
+        Returns
+        -------
+        float or None
+            None where costs are measured.
+        """
         level = self._level(level)
         return None if self._costs is None else self._costs[level]
 
     def label(self, level: int) -> str:
-        """What the level is, such as its mesh."""
+        """What a level is, such as its mesh.
+
+        Parameters
+        ----------
+        level : int
+            From 0 to `max_level`.
+
+        Returns
+        -------
+        str
+            Empty if the model has no `labels`.
+        """
         return self._labels(self._level(level)) if self._labels else ""
 
     @cached_property

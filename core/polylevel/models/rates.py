@@ -9,17 +9,28 @@ from polylevel._types import positive_number
 
 @dataclass(frozen=True, kw_only=True)
 class Rates:
-    """How errors fall and costs grow. The mesh rates are powers of 2 a level."""
+    """How errors fall and costs grow: the rates α, β_s, β_w, γ and σ of the complexity theorem.
 
-    #: The best polynomial of degree m errs by m^−alpha.
+    All are positive, and each law holds up to a constant factor. The mesh rates are powers of 2 a level.
+
+    Attributes
+    ----------
+    alpha : float
+        The best polynomial of degree m errs by m^−alpha.
+    beta_s : float
+        Level ℓ errs by 2^(−beta_s ℓ) in the strong norm, which measures smoothness in y.
+    beta_w : float
+        Level ℓ errs by 2^(−beta_w ℓ) in the weak norm, L2. It is at least `beta_s`.
+    gamma : float
+        A run on level ℓ costs 2^(gamma ℓ).
+    sigma : float
+        The space of degree m has m^sigma terms.
+    """
+
     alpha: float
-    #: Level ℓ errs by 2^(−beta_s ℓ) in the norm that measures smoothness in y,
     beta_s: float
-    #: and by 2^(−beta_w ℓ) in L2.
     beta_w: float
-    #: A run on level ℓ costs 2^(gamma ℓ).
     gamma: float
-    #: The space of degree m has m^sigma terms.
     sigma: float
 
     def __post_init__(self) -> None:

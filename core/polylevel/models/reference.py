@@ -15,30 +15,73 @@ TEST_POINTS = 2**14
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """The model's target as a function of y, good to `accuracy` in the L2 norm."""
+    """A model's known target as a function of y, for measuring a surrogate's true error. The methods never see it.
+
+    Attributes
+    ----------
+    function : callable
+        Takes (M, N) points in physical units, and returns (M,) or (M, Q) values.
+    inputs : Inputs
+        Such as `model.inputs`. A dict or a list is not converted here.
+    accuracy : float
+        The function's own distance from the target, in the L2 norm.
+    """
 
     function: Callable[[Array], Array]
     inputs: Inputs
     accuracy: float
 
     def __call__(self, y: ArrayLike) -> Array:
+        """Evaluate the reference.
+
+        Parameters
+        ----------
+        y : (M, N) array or labelled data
+            Points in physical units.
+
+        Returns
+        -------
+        (M,) or (M, Q) array
+        """
         return self.function(self.inputs.points(y))
 
     def error(self, surrogate: Callable[[Array], Array]) -> PerOutput:
-        """The surrogate's L2 distance from the reference, over 16,384 scrambled Sobol' points."""
+        """A surrogate's L2 distance from the reference, over 16,384 scrambled Sobol' points that are always the same.
+
+        Parameters
+        ----------
+        surrogate : callable
+            An `Expansion`, or any function of (M, N) points whose values have the shape of the reference's.
+
+        Returns
+        -------
+        float or (Q,) array
+        """
         y, values = self._test_set
         return np.sqrt(np.mean((surrogate(y) - values) ** 2, axis=0))
 
     def resolves(self, error: float) -> bool:
-        """Whether an error is far enough above the reference's own, ten times, to be called true."""
+        """Whether an error is far enough above the reference's own, ten times, to be called true.
+
+        Parameters
+        ----------
+        error : float
+            A measured error of one output.
+
+        Returns
+        -------
+        bool
+        """
         return bool(error >= 10 * self.accuracy)
 
     @property
     def mean(self) -> PerOutput:
+        """The mean over the points that `error` uses, so it has their sampling error."""
         return self._test_set[1].mean(axis=0)
 
     @property
     def std(self) -> PerOutput:
+        """The standard deviation over the same points."""
         return self._test_set[1].std(axis=0)
 
     @cached_property

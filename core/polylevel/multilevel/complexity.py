@@ -8,16 +8,26 @@ from polylevel.models.rates import RatesLike, as_rates
 
 @dataclass(frozen=True)
 class Complexity:
-    #: "polynomial", "balanced", "mesh" or "improved".
+    """The complexity theorem's result: an error ε takes work of order ε^−λ |log ε|^t. `complexity` returns one.
+
+    Attributes
+    ----------
+    regime : str
+        "polynomial", "balanced", "mesh" or "improved".
+    exponent, log_power : float
+        λ and t of the multilevel method, up to a factor log |log ε|.
+    single_level_exponent : float
+        λ of the single-level method, γ/β_w + σ/α. Its t is 1.
+    """
+
     regime: str
-    #: λ and t of the multilevel method, up to a factor log |log ε|.
     exponent: float
     log_power: float
-    #: λ of the single-level method, whose t is 1.
     single_level_exponent: float
 
     @property
     def description(self) -> str:
+        """What the regime means, in plain words."""
         return _DESCRIPTIONS[self.regime]
 
 
@@ -34,9 +44,29 @@ _DESCRIPTIONS = {
 
 
 def complexity(rates: RatesLike) -> Complexity:
-    """λ and t for these rates (Haji-Ali, Nobile, Tempone and Wolfers, arXiv:1707.00026).
+    """λ and t in the work ε^−λ |log ε|^t for an error ε (Haji-Ali, Nobile, Tempone and Wolfers, arXiv:1707.00026).
 
-    In the improved regime the finest level's degree grows with L, so log M adds a factor and t is 2.
+    - "polynomial", if γ/β_s < σ/α: λ = σ/α and t = 2.
+    - "balanced", if γ/β_s = σ/α: λ = σ/α and t = 3 + σ/α.
+    - "mesh", if γ/β_s > σ/α and β_w = β_s: λ = γ/β_s and t = 1.
+    - "improved", if γ/β_s > σ/α and β_w > β_s: λ = γ/β_w + (1 − β_s/β_w) σ/α. The finest level's degree grows
+      with L, so log M adds a factor and t is 2.
+
+    Parameters
+    ----------
+    rates : Rates or dict
+        A dict must have exactly the fields of `Rates` as its keys.
+
+    Returns
+    -------
+    Complexity
+
+    Examples
+    --------
+    >>> import polylevel as pl
+    >>> found = pl.complexity(pl.Rates(alpha=4, beta_s=2, beta_w=2, gamma=2, sigma=2))
+    >>> found.regime, found.exponent, found.single_level_exponent
+    ('mesh', 1.0, 1.5)
     """
     given = as_rates(rates)
     mesh = given.gamma / given.beta_s

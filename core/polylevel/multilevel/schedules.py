@@ -45,9 +45,38 @@ def schedule(
 ) -> tuple[Step, ...]:
     """The total degree and the sample size with which each level ℓ ≤ L fits f_ℓ − f_{ℓ−1}.
 
-    The degree is m0·2^((L − ℓ)(γ + β_s)/(σ + α)), rounded up, times 2^(L(β_w − β_s)/α) in the improved regime.
-    With method="single-level" there is one step, which fits f_L with degree m0·2^(L β_w/α).
-    `samples` is "practical", four points a term, or "theorem", M/log M ≥ |Λ|/κ_L.
+    The degree is m0·2^((L − ℓ)(γ + β_s)/(σ + α)), times 2^(L(β_w − β_s)/α) in the improved regime, rounded up.
+    The limits on size are not checked here.
+
+    Parameters
+    ----------
+    rates : Rates or dict
+        As for `complexity`.
+    L : int
+        The finest level.
+    N : int
+        The number of inputs.
+    method : {"theorem", "single-level"}
+        With "single-level" there is one step, which fits f_L with degree m0·2^(L β_w/α).
+    m0 : float
+        The factor on every degree.
+    samples : {"practical", "theorem"}
+        Four points a term, or the least M with M/log M ≥ |Λ|/κ_r, for |Λ| terms and r = max(L, 1).
+
+    Returns
+    -------
+    tuple of Step
+        From coarse to fine, each with `level`, `degree`, `terms`, `samples` and `refinement`, which is 2^ℓ.
+
+    Examples
+    --------
+    >>> import polylevel as pl
+    >>> rates = pl.Rates(alpha=2, beta_s=2, beta_w=2, gamma=2, sigma=2)
+    >>> for step in pl.schedule(rates, L=2, N=2):
+    ...     print(step)
+    Step(level=0, degree=8, terms=45, samples=180)
+    Step(level=1, degree=4, terms=15, samples=60)
+    Step(level=2, degree=2, terms=6, samples=24)
     """
     given = as_rates(rates)
     L = whole_number("L", L)

@@ -24,16 +24,39 @@ Group = str | int | Iterable[str | int]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Expansion:
-    """s(y) = Σ c_k φ_k(y). Its statistics come from the coefficients, with no sampling.
+    """A polynomial s(y) = Σ c_k φ_k(y) in an orthonormal basis: the surrogate that the methods return.
 
-    `coefficients` is (K,), or (K, Q) for several outputs, which adds a trailing axis to every statistic.
-    `error` bounds the L2 distance to the function that it stands for; the intervals follow from it.
+    Call it to evaluate it. Its moments and Sobol indices come from the coefficients, with no sampling.
+    Expansions can be added, subtracted and multiplied by a number; the result has no `error`.
+
+    Attributes
+    ----------
+    space : Space
+        The basis φ_k.
+    coefficients : array
+        (K,), or (K, Q) for several outputs, which adds a trailing axis to every statistic. A read-only copy.
+    error : float or (Q,) array, optional
+        A bound on the L2 distance to the function that it stands for. The intervals follow from it, and raise
+        ValueError without it.
+    held : tuple of int
+        The positions of the inputs in which the value is held constant past the range that models run in.
+
+    Examples
+    --------
+    >>> import polylevel as pl
+    >>> space = pl.Space(pl.Inputs.uniform(2), [[0, 0], [1, 0], [0, 1]])
+    >>> s = pl.Expansion(space, [1.0, 3.0, 4.0], error=0.1)
+    >>> print(s([0.0, 0.0]), s.mean, s.std)
+    1.0 1.0 5.0
+    >>> s.sobol_first.round(2).tolist()
+    [0.36, 0.64]
+    >>> [round(float(end), 2) for end in s.mean_interval]
+    [0.9, 1.1]
     """
 
     space: Space
     coefficients: Array
     error: PerOutput = None
-    #: Inputs in which the value is held constant past the range that models run in.
     held: tuple[int, ...] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
@@ -46,6 +69,7 @@ class Expansion:
 
     @property
     def inputs(self) -> Inputs:
+        """The inputs of the space."""
         return self.space.inputs
 
     def __repr__(self) -> str:
@@ -53,11 +77,38 @@ class Expansion:
         return f"Expansion({len(self.space)} terms in {', '.join(self.inputs.names)}{outputs})"
 
     def __call__(self, y: ArrayLike) -> PerOutput:
-        """The values at (M, N) points, or the value at one (N,) point."""
+        """Evaluate the polynomial.
+
+        Parameters
+        ----------
+        y : array or labelled data
+            (M, N) points or one (N,) point, in physical units. Labelled data are read by their labels.
+
+        Returns
+        -------
+        float or array
+            (M,) values, or one value for one point, with a last axis for several outputs.
+
+        Warns
+        -----
+        RuntimeWarning
+            If a point is outside its input's range, where the error estimate does not hold.
+        """
         return self._over_points(y, (), lambda block: self.space.products.apply(self._z(block), self.coefficients))
 
     def gradient(self, y: ArrayLike) -> Array:
-        """The (M, N) derivatives, in physical units."""
+        """The derivatives with respect to the inputs, in physical units.
+
+        Parameters
+        ----------
+        y : array or labelled data
+            (M, N) points or one (N,) point.
+
+        Returns
+        -------
+        array
+            (M, N), or (N,) for one point, with a last axis for several outputs. `error` does not bound their error.
+        """
         return self._over_points(y, (len(self.inputs),), self._gradient)
 
     def __add__(self, other: "Expansion") -> "Expansion":
@@ -73,14 +124,17 @@ class Expansion:
 
     @property
     def mean(self) -> PerOutput:
+        """The mean under the inputs' law: the coefficient of the constant."""
         return self.coefficients[~self._varies].sum(axis=0)
 
     @property
     def variance(self) -> PerOutput:
+        """The variance under the inputs' law: the sum of the other coefficients' squares."""
         return np.square(self.coefficients[self._varies]).sum(axis=0)
 
     @property
     def std(self) -> PerOutput:
+        """The standard deviation under the inputs' law."""
         return np.sqrt(self.variance)
 
     @property
@@ -100,7 +154,20 @@ class Expansion:
         return self._shares(self.space.indices > 0)
 
     def sobol_group(self, group: Group, total: bool = False) -> PerOutput:
-        """The share that these inputs explain among themselves or, with `total`, have any part in."""
+        """The share of the variance that a group of inputs explains.
+
+        Parameters
+        ----------
+        group : str, int, or an iterable of them
+            The inputs, by name or position.
+        total : bool
+            Whether to count all that they have any part in, or only what they explain among themselves.
+
+        Returns
+        -------
+        float or (Q,) array
+            NaN, with a warning, for an output that is constant.
+        """
         members = [group] if isinstance(group, str | int | np.integer) else group
         inside = np.isin(np.arange(len(self.inputs)), [self.inputs.column(member) for member in members])
         touches = self.space.indices[:, inside].any(axis=1)
@@ -109,23 +176,52 @@ class Expansion:
 
     @property
     def mean_interval(self) -> tuple[PerOutput, PerOutput]:
+        """The lower and upper ends of mean ± `error`, widened for inputs whose tails are cut off."""
         return self.mean - self._bound, self.mean + self._bound
 
     @property
     def std_interval(self) -> tuple[PerOutput, PerOutput]:
+        """The lower and upper ends of std ± `error`, widened likewise, and at least 0."""
         return np.maximum(self.std - self._bound, 0), self.std + self._bound
 
     @property
     def variance_interval(self) -> tuple[PerOutput, PerOutput]:
+        """The squares of `std_interval`."""
         low, high = self.std_interval
         return low**2, high**2
 
     def sobol_interval(self, indices: ArrayLike) -> tuple[Array, Array]:
-        """Lower and upper ends for any Sobol indices of this surrogate: `s.sobol_interval(s.sobol_total)`."""
+        """The range of Sobol indices over all functions within `error` of the surrogate.
+
+        An index is sin² of an angle, which the error turns by at most arcsin(error/std).
+
+        Parameters
+        ----------
+        indices : float or array
+            Any Sobol indices of this surrogate, as in `s.sobol_interval(s.sobol_total)`.
+
+        Returns
+        -------
+        low, high : array
+            With the shape of `indices`.
+        """
         return sensitivity.share_interval(np.asarray(indices), self.std, self._bound)
 
     def output_samples(self, samples: int = 2**17, *, rng: Seed = 0) -> Array:
-        """The values at scrambled Sobol' points of the inputs' law. `samples` is rounded up to a power of 2."""
+        """The values at scrambled Sobol' points of the inputs' law, as for a histogram.
+
+        Parameters
+        ----------
+        samples : int
+            The number of points, from 2 to 2^26. It is rounded up to a power of 2.
+        rng : int or Generator
+            The seed of the scrambling.
+
+        Returns
+        -------
+        array
+            A value for each point, with a last axis for several outputs.
+        """
         from scipy.stats import qmc
 
         count = 1 << (whole_number("samples", samples, 2, 2**26) - 1).bit_length()
@@ -145,6 +241,7 @@ class Expansion:
         samples : int
             The Sobol' points for the body of the distribution. The tails get importance samples of their own.
         rng : int or Generator
+            The seed of both.
 
         Returns
         -------
@@ -167,7 +264,19 @@ class Expansion:
     def exceedance(self, threshold: ArrayLike, *, samples: int = 2**17, rng: Seed = 0) -> PerOutput:
         """P(surrogate > threshold), down to 1e-12, with a standard error of about 2% of it or of its complement.
 
-        It is 0 only past the surrogate's largest value. The arguments, refusals and warnings are those of `quantile`.
+        It is 0 only past the surrogate's largest value. The refusals and warnings are those of `quantile`.
+
+        Parameters
+        ----------
+        threshold : float or array
+            In the output's units.
+        samples, rng
+            As for `quantile`.
+
+        Returns
+        -------
+        float or array
+            With the shape of `threshold`, and a last axis for several outputs.
         """
         asked = np.asarray(threshold, dtype=float)
         return reported(self._law(samples, rng).exceedance(asked), "exceedance", asked)
@@ -175,7 +284,18 @@ class Expansion:
     def quantile_interval(
         self, probability: ArrayLike, *, samples: int = 2**17, rng: Seed = 0
     ) -> tuple[PerOutput, PerOutput]:
-        """The range of `quantile` over all functions within `error` of the surrogate, with the sampling's error."""
+        """The range of `quantile` over all functions within `error` of the surrogate, with the sampling's error.
+
+        Parameters
+        ----------
+        probability, samples, rng
+            As for `quantile`.
+
+        Returns
+        -------
+        low, high : float or array
+            Each shaped as the result of `quantile`. An end may be infinite where sampling does not reach.
+        """
         self._require_error()
         answer = self._law(samples, rng).quantile(np.asarray(probability, dtype=float))
         return answer.low[()], answer.high[()]
@@ -183,13 +303,31 @@ class Expansion:
     def exceedance_interval(
         self, threshold: ArrayLike, *, samples: int = 2**17, rng: Seed = 0
     ) -> tuple[PerOutput, PerOutput]:
-        """The range of `exceedance` over all functions within `error` of the surrogate, with the sampling's error."""
+        """The range of `exceedance` over all functions within `error` of the surrogate, with the sampling's error.
+
+        Parameters
+        ----------
+        threshold, samples, rng
+            As for `exceedance`.
+
+        Returns
+        -------
+        low, high : float or array
+            Each shaped as the result of `exceedance`.
+        """
         self._require_error()
         answer = self._law(samples, rng).exceedance(np.asarray(threshold, dtype=float))
         return answer.low[()], answer.high[()]
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write plain arrays to `path`, which holds either the old file or the whole new one at all times."""
+        """Write the surrogate as plain arrays, in a NumPy .npz archive that `load` reads.
+
+        Parameters
+        ----------
+        path : str or path
+            A file in a folder that exists; no suffix is added. It holds either the old file or the whole new one
+            at all times.
+        """
         storage.write(path, storage.Contents(self.space, self.coefficients, self.error, self.held))
 
     def _over_points(self, y: ArrayLike, shape: tuple[int, ...], function: Callable[[Array], Array]) -> PerOutput:
@@ -274,6 +412,30 @@ def add(expansions: Sequence[Expansion]) -> Expansion:
 
 
 def load(path: str | PathLike[str]) -> Expansion:
-    """Read a surrogate that `Expansion.save` wrote. Nothing in the file is executed or unpickled."""
+    """Read a surrogate that `Expansion.save` wrote. Nothing in the file is executed or unpickled.
+
+    Parameters
+    ----------
+    path : str or path
+        The file.
+
+    Returns
+    -------
+    Expansion
+        With its inputs and its `error`. A `Fit` comes back without its `diagnostics`.
+
+    Raises
+    ------
+    ValueError
+        If the file is not a whole surrogate, or has another format version.
+
+    Examples
+    --------
+    >>> import polylevel as pl
+    >>> space = pl.Space(pl.Inputs.uniform(1), pl.total_degree(1, 2))
+    >>> pl.Expansion(space, [1.0, 0.5, 0.25]).save("surrogate.npz")
+    >>> pl.load("surrogate.npz").coefficients.tolist()
+    [1.0, 0.5, 0.25]
+    """
     space, coefficients, error, held = storage.read(path)
     return Expansion(space, coefficients, error, held=held)

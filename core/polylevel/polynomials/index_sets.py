@@ -15,7 +15,26 @@ _ROUNDING = 1e-9
 
 
 def total_degree(N: int, degree: int) -> IntArray:
-    """All p with p_1 + ... + p_N ≤ degree."""
+    """The index set of all p with p_1 + ... + p_N ≤ degree.
+
+    Parameters
+    ----------
+    N : int
+        The number of inputs.
+    degree : int
+        The highest total degree.
+
+    Returns
+    -------
+    (K, N) array of int
+        One row of degrees a term, low total degrees first. K is (N + degree)!/(N! degree!).
+
+    Examples
+    --------
+    >>> import polylevel as pl
+    >>> pl.total_degree(2, 2).tolist()
+    [[0, 0], [1, 0], [0, 1], [2, 0], [1, 1], [0, 2]]
+    """
     N = whole_number("N", N, 1)
     degree = whole_number("degree", degree)
     _check_size(math.comb(N + degree, N), N)
@@ -23,7 +42,20 @@ def total_degree(N: int, degree: int) -> IntArray:
 
 
 def anisotropic(weights: Sequence[float], degree: float) -> IntArray:
-    """All p with Σ weights_n p_n ≤ degree: an input with a larger weight gets lower degrees."""
+    """The index set of all p with Σ weights_n p_n ≤ degree.
+
+    Parameters
+    ----------
+    weights : sequence of float
+        A positive number for each input. An input with a larger weight gets lower degrees.
+    degree : float
+        The highest weighted degree.
+
+    Returns
+    -------
+    (K, N) array of int
+        One row of degrees a term, low total degrees first.
+    """
     prices = [positive_number("Each weight", weight) for weight in weights]
     if not prices or not 0 <= degree < np.inf:
         raise ValueError(f"Give at least one weight and a degree of at least 0, not {prices} and {degree}.")
@@ -31,14 +63,40 @@ def anisotropic(weights: Sequence[float], degree: float) -> IntArray:
 
 
 def hyperbolic_cross(N: int, degree: int) -> IntArray:
-    """All p with (p_1 + 1) ··· (p_N + 1) ≤ degree + 1: high degrees alone, low ones in combination."""
+    """The index set of all p with (p_1 + 1) ··· (p_N + 1) ≤ degree + 1: high degrees alone, low ones in combination.
+
+    Parameters
+    ----------
+    N : int
+        The number of inputs.
+    degree : int
+        The highest degree of one input alone.
+
+    Returns
+    -------
+    (K, N) array of int
+        One row of degrees a term, low total degrees first.
+    """
     N = whole_number("N", N, 1)
     degree = whole_number("degree", degree)
     return _enumerate(N, degree + 1, lambda j, left: left - 1, lambda j, left, p: left / (p + 1))
 
 
 def tensor(N: int, degree: int | Sequence[int]) -> IntArray:
-    """All p with p_n ≤ degree, which is one number or one for each input."""
+    """The index set of all p with p_n ≤ degree in every input.
+
+    Parameters
+    ----------
+    N : int
+        The number of inputs.
+    degree : int or sequence of int
+        One number, or one for each input.
+
+    Returns
+    -------
+    (K, N) array of int
+        One row of degrees a term, low total degrees first.
+    """
     N = whole_number("N", N, 1)
     given = [degree] * N if np.ndim(degree) == 0 else list(np.asarray(degree))
     if len(given) != N:
@@ -48,7 +106,17 @@ def tensor(N: int, degree: int | Sequence[int]) -> IntArray:
 
 
 def is_downward_closed(indices: ArrayLike) -> bool:
-    """Whether the set holds every q ≤ p along with each of its p."""
+    """Whether an index set holds every q ≤ p along with each of its p.
+
+    Parameters
+    ----------
+    indices : (K, N) array of int
+        One row of degrees a term, with no row repeated.
+
+    Returns
+    -------
+    bool
+    """
     indices = as_index_set(indices)
     keys = keys_of(indices)
     term, column = np.nonzero(indices)

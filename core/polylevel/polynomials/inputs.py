@@ -21,14 +21,38 @@ MAX_INPUTS = 1000
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """The names and laws of a model's inputs, in the order of the columns of its points."""
+    """The names and laws of a model's independent inputs, in the order of the columns of its points.
+
+    There is no need to call the constructor. Wherever `inputs` is asked for, pass a dict of `scipy.stats`
+    distributions by name, a list of them, or `Inputs.uniform(N)`. `len(inputs)` is N.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The inputs' names. Those of a list are y1, y2, ...
+    marginals : tuple
+        Each input's law and orthonormal polynomials. Models run only between its `lower` and `upper`, which cut
+        off a probability of 1e-9 on each unbounded side; `support` is the distribution's own range.
+    """
 
     names: tuple[str, ...]
     marginals: tuple[Marginal, ...]
 
     @classmethod
     def uniform(cls, N: int, lower: float = -1.0, upper: float = 1.0) -> "Inputs":
-        """y1, ..., yN, each uniform on [lower, upper]."""
+        """Inputs y1, ..., yN, each uniform on [lower, upper]. This needs no SciPy distribution.
+
+        Parameters
+        ----------
+        N : int
+            The number of inputs, from 1 to 1,000.
+        lower, upper : float
+            The finite ends of their common range.
+
+        Returns
+        -------
+        Inputs
+        """
         if not -np.inf < lower < upper < np.inf:
             raise ValueError(f"A uniform input needs finite lower < upper, not {lower} and {upper}.")
         return as_inputs([uniform(lower, upper)] * N)
@@ -40,17 +64,47 @@ class Inputs:
         return f"Inputs({', '.join(self.names)})"
 
     def column(self, name: str | int) -> int:
-        """The position of an input, given by its name or by that position."""
+        """The position of an input.
+
+        Parameters
+        ----------
+        name : str or int
+            Its name, or that position itself, counted from 0.
+
+        Returns
+        -------
+        int
+        """
         if isinstance(name, int | np.integer) and 0 <= name < len(self):
             return int(name)
         return labels.match([str(name)], self.names, "input")[0]
 
     def in_order(self, y: Any) -> Array:
-        """`y` as an array. Whatever has labels, such as a data frame, a series or a dict, is read by them."""
+        """Convert points to an array whose last axis follows `names`, without checking its shape.
+
+        Parameters
+        ----------
+        y : array or labelled data
+            Whatever has labels, such as a data frame, a series or a dict, is read by them.
+
+        Returns
+        -------
+        array
+        """
         return labels.in_order(y, self.names)
 
     def points(self, y: ArrayLike) -> Array:
-        """`y` as an (M, N) array."""
+        """Convert points as `in_order` does, and check their shape.
+
+        Parameters
+        ----------
+        y : array or labelled data
+            One row a point and one column an input.
+
+        Returns
+        -------
+        (M, N) array
+        """
         points = self.in_order(y)
         if points.ndim != 2 or points.shape[1] != len(self):
             raise ValueError(
@@ -59,7 +113,20 @@ class Inputs:
         return points
 
     def find_outside(self, y: Array, slack: float = 1e-5) -> tuple[int, int] | None:
-        """The row and column of the first entry of `y` that passes its input's range by more than `slack` of it."""
+        """Find the first entry that is NaN or outside its input's range.
+
+        Parameters
+        ----------
+        y : (M, N) array
+            Points in physical units.
+        slack : float
+            How far an entry may pass the range, as a share of the width in which models run.
+
+        Returns
+        -------
+        (int, int) or None
+            Its row and column, if there is one.
+        """
         lower, upper, width, pole = self._limits
         low = np.maximum(lower - slack * width, pole)
         high = upper + slack * width
@@ -70,7 +137,18 @@ class Inputs:
         return None
 
     def first_outside(self, y: Array) -> str | None:
-        """A sentence on the first entry of `y` that its input cannot take, if there is one."""
+        """Describe the first entry that its input cannot take.
+
+        Parameters
+        ----------
+        y : (M, N) array
+            Points in physical units.
+
+        Returns
+        -------
+        str or None
+            A sentence, if there is such an entry.
+        """
         if (found := self.find_outside(y)) is None:
             return None
         row, column = found
@@ -78,10 +156,29 @@ class Inputs:
         return f"Row {row} has {self.names[column]} = {y[row, column]:g}, outside its range [{low:g}, {high:g}]."
 
     def warn_outside(self, y: Array) -> None:
+        """Give the sentence of `first_outside`, if there is one, as a RuntimeWarning.
+
+        Parameters
+        ----------
+        y : (M, N) array
+            Points in physical units.
+        """
         if complaint := self.first_outside(y):
             warnings.warn(f"{complaint} The error estimate does not hold there.", RuntimeWarning, stacklevel=3)
 
     def standardise(self, y: Array) -> Array:
+        """Map points to the standard variables z, in which the polynomials are written.
+
+        Parameters
+        ----------
+        y : (M, N) array
+            Points in physical units.
+
+        Returns
+        -------
+        (M, N) array
+            The range that models run in becomes [−1, 1].
+        """
         origin, factor, offset, curved = self._linear_map
         z = np.ascontiguousarray((y - origin) * factor - offset)
         for column in curved:
@@ -89,10 +186,36 @@ class Inputs:
         return z
 
     def physical(self, z: Array) -> Array:
+        """The inverse of `standardise`.
+
+        Parameters
+        ----------
+        z : (M, N) array
+            Points in the standard variables.
+
+        Returns
+        -------
+        (M, N) array
+            Points in physical units, clipped to the range that models run in.
+        """
         return np.column_stack([law.physical(z[:, j]) for j, law in enumerate(self.marginals)])
 
     def quantile(self, probabilities: Array, tabulated: bool = False) -> Array:
-        """Map points of the unit cube to points that follow the inputs' law; if `tabulated`, its histogram."""
+        """Map points of the unit cube to points that follow the inputs' law.
+
+        Parameters
+        ----------
+        probabilities : (M, N) array or labelled data
+            Each from 0 to 1.
+        tabulated : bool
+            Whether to use each law's fine histogram instead of SciPy's own function. Inputs that were loaded from
+            a file always do.
+
+        Returns
+        -------
+        (M, N) array
+            Points in physical units, within the range that models run in.
+        """
         lower, width, others = self._uniform_map
         probabilities = self.in_order(probabilities)
         y = probabilities * width
@@ -102,22 +225,45 @@ class Inputs:
         return y
 
     def probability(self, y: Array) -> Array:
-        """The inverse of `quantile`."""
+        """The inverse of `quantile`: each input's distribution function.
+
+        Parameters
+        ----------
+        y : (M, N) array or labelled data
+            Points in physical units.
+
+        Returns
+        -------
+        (M, N) array
+            Points of the unit cube.
+        """
         y = self.in_order(y)
         return np.column_stack([law.probability(y[:, j]) for j, law in enumerate(self.marginals)])
 
     def same_laws(self, other: "Inputs") -> bool:
+        """Whether two sets of inputs have the same names and laws, in the same order.
+
+        Parameters
+        ----------
+        other : Inputs
+            The second set.
+
+        Returns
+        -------
+        bool
+        """
         return self is other or (
             self.names == other.names and all(map(Marginal.same_law, self.marginals, other.marginals))
         )
 
     @cached_property
     def max_degrees(self) -> Array:
+        """The highest degree that each input allows: 4,096 if it is uniform, else 256."""
         return np.array([law.max_degree for law in self.marginals])
 
     @cached_property
     def recurrences(self) -> tuple[Array, Array]:
-        """Every input's a and b, padded to one length."""
+        """Every input's a and b in b[k+1] φ[k+1] = (z − a[k]) φ[k] − b[k] φ[k−1], padded to one length."""
         a, b = np.zeros((2, len(self), self.max_degrees.max() + 1))
         for j, law in enumerate(self.marginals):
             a[j, : len(law.a)] = law.a

@@ -14,7 +14,25 @@ from polylevel.polynomials.products import Products, products_of
 class Space:
     """The span of the products φ_p(y) = ∏ φ_{p_n}(y_n), p in `indices`, orthonormal for the inputs' law.
 
-    The set need not be downward closed, though only then is the span also that of the monomials y^p.
+    `len(space)` is the number of terms, written K or |Λ|. Both arguments are kept as attributes.
+
+    Parameters
+    ----------
+    inputs : Inputs, dict or list
+        The N inputs, as for `Model`.
+    indices : (K, N) array of int
+        One row of degrees a term, with no row repeated, such as `total_degree(N, 4)`. The set need not be
+        downward closed, though only then is the span also that of the monomials y^p.
+
+    Examples
+    --------
+    >>> import polylevel as pl
+    >>> from scipy import stats
+    >>> space = pl.Space({"k": stats.uniform(1, 2), "load": stats.norm()}, pl.total_degree(2, 3))
+    >>> space
+    Space(10 terms up to degree 3 in k, load)
+    >>> space.basis([[2.0, 0.0], [1.5, 1.0]]).shape
+    (2, 10)
     """
 
     inputs: Inputs
@@ -50,13 +68,35 @@ class Space:
 
     @cached_property
     def products(self) -> Products:
+        """The basis as an operator on points in the standard variables, for the library's own use."""
         return products_of(self.inputs, self.indices)
 
     def basis(self, y: ArrayLike) -> Array:
-        """The (M, K) matrix of every basis function at every point."""
+        """Evaluate every basis function at every point.
+
+        Parameters
+        ----------
+        y : (M, N) array or labelled data
+            Points in physical units.
+
+        Returns
+        -------
+        (M, K) array
+            Column k belongs to row k of `indices`.
+        """
         return self.products.matrix(self.inputs.standardise(self.inputs.points(y)))
 
     def optimal_density(self, y: ArrayLike) -> Array:
-        """ρ*(y) = Σ φ_k(y)²/K, the density of the optimal measure relative to the inputs' law."""
+        """ρ*(y) = Σ φ_k(y)²/K, the density of the optimal measure relative to the inputs' law.
+
+        Parameters
+        ----------
+        y : (M, N) array or labelled data
+            Points in physical units.
+
+        Returns
+        -------
+        (M,) array
+        """
         z = self.inputs.standardise(self.inputs.points(y))
         return self.products.combine(z, np.full(len(self), 1 / len(self)), squared=True)

@@ -13,11 +13,21 @@ _CENTRES = [(x, y) for y in (0.2, 0.5, 0.8) for x in (0.2, 0.5, 0.8) if (x, y) !
 
 
 def cookies(levels: int = 5) -> DiffusionModel:
-    """f(y) = ∫_F u, where −div(a ∇u) = 100 on F = [0.4, 0.6]² and 0 elsewhere in the unit square.
+    """The cookies benchmark of the UM-Bridge project: an oven with eight cookies of uncertain conductivity.
 
-    a is 1 + y_n in disc n and 1 outside, with y uniform on [−0.99, −0.2]^8. The fidelities are bilinear elements
-    with 25, 50, ... cells a side, and the target is the last: by default the published 400. The meshes do not
-    follow the discs, so they converge irregularly.
+    f(y) = ∫_F u, where −div(a ∇u) = 100 on F = [0.4, 0.6]² and 0 elsewhere in the unit square. a is 1 + y_n in
+    disc n and 1 outside, with y uniform on [−0.99, −0.2]^8. The meshes do not follow the discs, so they converge
+    irregularly.
+
+    Parameters
+    ----------
+    levels : int
+        The number of fidelities, from 1 to 6: bilinear elements with 25, 50, ... cells a side.
+
+    Returns
+    -------
+    DiffusionModel
+        Its target is the last fidelity: by default the published 400 cells a side. It has no reference.
     """
     problem = Diffusion(2, 1, _coefficient, _source, _in_centre, domain=(0, 1), quadrature=5, features=_disc_numbers)
     meshes = DoublingMeshes(problem, coarsest=25)

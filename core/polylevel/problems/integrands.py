@@ -12,13 +12,31 @@ from polylevel._types import Array
 
 @dataclass(frozen=True, eq=False)
 class Integrand:
+    """A function on the unit cube, with its exact integral.
+
+    Attributes
+    ----------
+    function : callable
+        Takes (n, d) points, and returns (n,) values.
+    d : int
+        The dimension.
+    exact : float
+        The integral over [0, 1]^d.
+    """
+
     function: Callable[[Array], Array]
     d: int
     exact: float
 
 
 def integrands() -> dict[str, Integrand]:
-    """By name. They range from smooth to discontinuous, and from 2 dimensions to 100."""
+    """Classic test integrands. They range from smooth to discontinuous, and from 2 dimensions to 100.
+
+    Returns
+    -------
+    dict of Integrand
+        By name, such as "Keister, d = 3".
+    """
     frequencies = np.arange(1, 5) / 2
     return {
         "Keister, d = 3": _keister(3),

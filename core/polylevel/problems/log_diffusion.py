@@ -16,10 +16,25 @@ _MAX_MODE_VALUES = 50_000_000
 
 
 def log_diffusion(N: int = 20, d: int = 2, decay: float = 1.5) -> DiffusionModel:
-    """f(y) = ∫ u, where −div(a ∇u) = 1 on the unit cube and log a = Σ y_n n^−decay ψ_n(x), y uniform on [−1, 1]^N.
+    """Diffusion through a random medium with many inputs of falling importance.
 
-    The ψ_n are the products of cos(π k_j x_j), other than the constant, in order of k_1 + ... + k_d. Level ℓ has
-    4 × 2^ℓ cells a side, with elements of degree 1, and costs its number of cells.
+    f(y) = ∫ u, where −div(a ∇u) = 1 on the unit cube and log a = Σ y_n n^−decay ψ_n(x), y uniform on [−1, 1]^N.
+    The ψ_n are the products of cos(π k_j x_j), other than the constant, in order of k_1 + ... + k_d.
+
+    Parameters
+    ----------
+    N : int
+        The number of inputs, from 1 to 100.
+    d : int
+        The dimension of the cube, from 1 to 3.
+    decay : float
+        How fast the inputs' importance falls; positive.
+
+    Returns
+    -------
+    DiffusionModel
+        A hierarchy with no reference. Level ℓ has 4 × 2^ℓ cells a side, with elements of degree 1, and costs its
+        number of cells.
     """
     N = whole_number("N", N, 1, 100)
     d = whole_number("d", d, 1, 3)

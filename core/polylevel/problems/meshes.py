@@ -49,7 +49,15 @@ class DoublingMeshes:
 
 
 class Fields(NamedTuple):
-    """Values on a grid whose every axis is `x`: a line for d = 1, else a plane whose rows follow x_2."""
+    """The coefficient and the solution of one run, on a grid. `DiffusionModel.fields` returns one.
+
+    Attributes
+    ----------
+    x : (P,) array
+        The grid's places along every axis.
+    coefficient, solution : array
+        a and u: a (P,) line for d = 1, else a (P, P) plane whose rows follow x_2.
+    """
 
     x: Array
     coefficient: Array
@@ -57,7 +65,15 @@ class Fields(NamedTuple):
 
 
 class DiffusionModel(Model):
-    """A model that can also show the fields behind a run."""
+    """A model that can also show the fields behind a run.
+
+    `mixed_regularity`, `log_diffusion` and `cookies` return one.
+
+    Attributes
+    ----------
+    meshes : DoublingMeshes
+        `meshes.problem` is the `fem.Diffusion`, and `meshes.cells(level)` a level's number of cells a side.
+    """
 
     meshes: DoublingMeshes
 
@@ -74,6 +90,25 @@ class DiffusionModel(Model):
         rates: RatesLike | None = None,
         reference: Callable[[], Reference] | None = None,
     ) -> "DiffusionModel":
+        """Build a model whose levels are meshes that double. A run costs its number of cells.
+
+        Parameters
+        ----------
+        meshes : DoublingMeshes
+            The problem and its coarsest mesh, such as another model's `meshes`.
+        inputs : Inputs
+            The parameters of the coefficient.
+        max_level : int
+            The finest level.
+        is_hierarchy : bool
+            Whether the target is the limit of the levels, not the last of them.
+        vectorized, timeout, rates, reference
+            As for `Model`. The meshes take batches of points, so `vectorized` must stay True.
+
+        Returns
+        -------
+        DiffusionModel
+        """
         options: dict[str, Any] = {"vectorized": vectorized, "timeout": timeout, "rates": rates, "reference": reference}
         if is_hierarchy:
             model = cls.hierarchy(meshes, inputs, meshes.cost, max_level, labels=meshes.label, **options)
@@ -84,7 +119,21 @@ class DiffusionModel(Model):
         return model
 
     def fields(self, y: ArrayLike, level: int, points: int = 97) -> Fields:
-        """a(·, y) and u(·, y) for one (N,) point, at `points` places a side. In 3-D, on the middle plane of x_3."""
+        """The coefficient a(·, y) and the solution u(·, y) on a grid; in 3-D, on the middle plane of x_3.
+
+        Parameters
+        ----------
+        y : (N,) array or labelled data
+            One point.
+        level : int
+            The level whose mesh is solved on.
+        points : int
+            The grid's number of places a side, from 2 to 1,025.
+
+        Returns
+        -------
+        Fields
+        """
         problem = self.meshes.problem
         point = self.inputs.points(self.inputs.in_order(y).reshape(1, -1))
         x = np.linspace(*problem.domain, whole_number("points", points, 2, 1025))

@@ -14,11 +14,38 @@ from polylevel.problems.spectral import ShiftResponse, shift_response
 
 
 def mixed_regularity(N: int = 2, d: int = 2, r: int = 1, s: float = 3) -> DiffusionModel:
-    """f(y) = ∫ u, where −div(a ∇u) = 1 on [−1, 1]^d, a = 1 + ‖x‖^r + ‖y‖^s and y is uniform on [−1, 1]^N.
+    """The elliptic example of Haji-Ali, Nobile, Tempone and Wolfers (arXiv:1707.00026).
 
-    Level ℓ has 2^(ℓ+1) cells a side and costs its number of cells. The elements have degree r, but at most 2
-    for d = 3, where the cube's edges cap the rate anyway. The declared mesh rate is r + 1, at most 4 for
-    d = 2 (corners) and 3 for d = 3.
+    f(y) = ∫ u, where −div(a ∇u) = 1 on [−1, 1]^d, a = 1 + ‖x‖^r + ‖y‖^s and y is uniform on [−1, 1]^N.
+
+    Parameters
+    ----------
+    N : int
+        The number of inputs.
+    d : int
+        The dimension of the box, from 1 to 3.
+    r : int
+        The smoothness in x, from 1 to 4. The elements have degree r, but at most 2 for d = 3, where the cube's
+        edges cap the rate anyway.
+    s : float
+        The smoothness in y; positive.
+
+    Returns
+    -------
+    DiffusionModel
+        A hierarchy with a reference. Level ℓ has 2^(ℓ+1) cells a side and costs its number of cells. The declared
+        rates are α = s, γ = d, σ = N, and the mesh rate β_s = β_w = r + 1, at most 4 for d = 2 (corners) and 3 for
+        d = 3.
+
+    Examples
+    --------
+    >>> import polylevel as pl
+    >>> model = pl.problems.mixed_regularity(N=2, d=1)
+    >>> model.label(4), model.cost(4)
+    ('32 cells', 32.0)
+    >>> y = [[0.5, 0.5]]
+    >>> [round(model(y, level).item(), 3) for level in (0, 2, 6)], round(model.reference(y).item(), 3)
+    ([0.27, 0.316, 0.32], 0.32)
     """
     N = whole_number("N", N, 1)
     d = whole_number("d", d, 1, 3)

@@ -15,13 +15,38 @@ MAX_ENTRIES = 200_000_000
 def sample(
     space: Space, M: int, measure: str = "optimal", *, sampler: str | None = None, rng: Seed = None
 ) -> tuple[Array, Array]:
-    """Draw M independent points from a measure ν, and return them with the weights w = dμ/dν.
+    """Draw independent points from a measure ν, with their least-squares weights.
 
-    "optimal" needs the fewest points for a stable fit, of the order K log K (Cohen and Migliorati, 2017).
-    "arcsine" does not depend on the space, but may need 2^N times as many; "input" may need K².
+    Parameters
+    ----------
+    space : Space
+        The space to be fitted, with K terms in N inputs whose law is μ.
+    M : int
+        The number of points.
+    measure : {"optimal", "arcsine", "input"}
+        "optimal" needs the fewest points for a stable fit, of the order K log K (Cohen and Migliorati, 2017).
+        "arcsine", for bounded inputs, does not depend on the space, but may need 2^N times as many.
+        "input" is μ itself, and may need K².
+    sampler : {"rejection", "inversion", "marginalisation"}, optional
+        How the optimal measure is drawn. "rejection" is exact, for uniform inputs only, and their default;
+        "inversion" is the default otherwise; "marginalisation" is slower, for comparison.
+    rng : int or Generator, optional
+        The seed.
 
-    `sampler` chooses how the optimal measure is drawn: "rejection" (exact, uniform inputs only, and their
-    default), "inversion" (the default otherwise) or "marginalisation" (slower, for comparison).
+    Returns
+    -------
+    y : (M, N) array
+        The points, in physical units.
+    w : (M,) array
+        The weights dμ/dν, for `fit`.
+
+    Examples
+    --------
+    >>> import polylevel as pl
+    >>> space = pl.Space(pl.Inputs.uniform(2), pl.total_degree(2, 3))
+    >>> y, w = pl.sample(space, 40, rng=0)
+    >>> y.shape, w.shape
+    ((40, 2), (40,))
     """
     one_of("measure", measure, MEASURES)
     inputs = space.inputs
@@ -42,7 +67,22 @@ def sample(
 
 
 def weights(space: Space, y: ArrayLike, measure: str = "optimal") -> Array:
-    """w(y) = dμ/dν for points that were drawn from the measure ν."""
+    """The least-squares weights w(y) = dμ/dν of points that were drawn from a measure ν.
+
+    Parameters
+    ----------
+    space : Space
+        The space that they were drawn for. μ is its inputs' law.
+    y : (M, N) array or labelled data
+        The points, in physical units.
+    measure : {"optimal", "arcsine", "input"}
+        ν, as for `sample`.
+
+    Returns
+    -------
+    (M,) array
+        K/Σ φ_k(y)² for the optimal measure, and 1 for the input measure.
+    """
     one_of("measure", measure, MEASURES)
     points = space.inputs.points(y)
     if measure == "optimal":
