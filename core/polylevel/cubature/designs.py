@@ -17,10 +17,12 @@ MAX_DIMENSION = 1000
 class Random:
     """Independent points, for comparison. They have no kernel."""
 
-    max_n, orders = 2**26, ()
+    max_n = 2**26
+    orders = ()
 
     def __init__(self, d: int, rng: np.random.Generator) -> None:
-        self.d, self._rng = d, rng
+        self.d = d
+        self._rng = rng
 
     def points(self, start: int, stop: int, n: int) -> Array:
         """Points start to stop − 1 of the sequence, which is being extended to n. Calls must come in order."""
@@ -30,12 +32,14 @@ class Random:
 class Sobol:
     """A scrambled Sobol' sequence, with the Walsh kernel and the Walsh-Hadamard transform."""
 
-    max_n, orders = 2**26, (1,)
+    max_n = 2**26
+    orders = (1,)
 
     def __init__(self, d: int, rng: np.random.Generator) -> None:
         from scipy.stats import qmc
 
-        self.d, self._engine = d, qmc.Sobol(d, bits=32, rng=rng)
+        self.d = d
+        self._engine = qmc.Sobol(d, bits=32, rng=rng)
         self._exponents: list[np.ndarray] = []
 
     def points(self, start: int, stop: int, n: int) -> Array:
@@ -74,10 +78,13 @@ class Lattice:
     The kernel and the values are real, so modes k and n − k are alike, and only k ≤ n/2 are kept.
     """
 
-    max_n, orders = 2**22, (1, 2)
+    max_n = 2**22
+    orders = (1, 2)
 
     def __init__(self, d: int, rng: np.random.Generator) -> None:
-        self.d, self.vector, self.shift = d, lattice_vector()[:d], rng.random(d)
+        self.d = d
+        self.vector = lattice_vector()[:d]
+        self.shift = rng.random(d)
         self._first = 0
 
     def points(self, start: int, stop: int, n: int) -> Array:
@@ -90,7 +97,8 @@ class Lattice:
         return points.T
 
     def in_lattice_order(self, values: Array) -> Array:
-        ordered, size = np.empty_like(values), self._first
+        ordered = np.empty_like(values)
+        size = self._first
         ordered[:: len(values) // size] = values[:size]
         while size < len(values):
             stride = len(values) // size
@@ -124,7 +132,34 @@ DESIGNS: dict[str, type[Design]] = {"sobol": Sobol, "lattice": Lattice, "random"
 
 
 def cubature_points(design: str, d: int, n: int, *, rng: Seed = None) -> Array:
-    """The (n, d) points of the unit cube that `integrate` starts from. n must be a power of 2."""
+    """Points of the unit cube from a design that `integrate` uses, before any periodising map.
+
+    The scrambling or shift is not the one that `integrate` derives from the same `rng`.
+
+    Parameters
+    ----------
+    design : {"sobol", "lattice", "random"}
+        A scrambled Sobol' sequence, a shifted rank-1 lattice, or independent points.
+    d : int
+        The dimension, from 1 to 1,000.
+    n : int
+        The number of points: a power of 2, from 2 to 2^26, or to 2^22 for a lattice. n × d is at most 2^28.
+    rng : int or Generator, optional
+        The seed.
+
+    Returns
+    -------
+    (n, d) array
+
+    Examples
+    --------
+    Each of eight equal strips holds one of eight Sobol' points:
+
+    >>> import polylevel as pl
+    >>> x = pl.cubature_points("sobol", d=2, n=8, rng=0)
+    >>> sorted(int(8 * first) for first in x[:, 0])
+    [0, 1, 2, 3, 4, 5, 6, 7]
+    """
     one_of("design", design, DESIGNS)
     sequence = DESIGNS[design](whole_number("d", d, 1, MAX_DIMENSION), np.random.default_rng(rng))
     return sequence.points(0, power_of_two("n", n, 2, min(sequence.max_n, 2**28 // d)), n)
@@ -144,7 +179,8 @@ def lattice_vector() -> IntArray:
 
 def walsh_hadamard(rows: Array) -> Array:
     """The unnormalised transform of each row, four binary digits at a time by matrix products."""
-    work, left = rows.T, rows.shape[1]
+    work = rows.T
+    left = rows.shape[1]
     while left > 1:
         size = min(left, 16)
         work = work.reshape(size, -1).T @ _hadamard(size)

@@ -1,5 +1,6 @@
 """Turn a diffusion problem into a model whose levels are meshes that double."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,6 +11,8 @@ from numpy.typing import ArrayLike
 from polylevel._types import Array, whole_number
 from polylevel.fem import Diffusion
 from polylevel.models.model import Model
+from polylevel.models.rates import RatesLike
+from polylevel.models.reference import Reference
 from polylevel.polynomials.inputs import Inputs
 
 #: The finest level keeps to this many matrix entries, which is about 1 GB at its peak.
@@ -39,13 +42,22 @@ class DoublingMeshes:
 
     @property
     def max_level(self) -> int:
-        degree, d = self.problem.degree, self.problem.d
+        degree = self.problem.degree
+        d = self.problem.d
         finest = min(_MAX_ENTRIES ** (1 / d) / (degree * (degree + 2)), _MAX_CELLS)
         return (int(finest) // self.coarsest).bit_length() - 1
 
 
 class Fields(NamedTuple):
-    """Values on a grid whose every axis is `x`: a line for d = 1, else a plane whose rows follow x_2."""
+    """The coefficient and the solution of one run, on a grid. `DiffusionModel.fields` returns one.
+
+    Attributes
+    ----------
+    x : (P,) array
+        The grid's places along every axis.
+    coefficient, solution : array
+        a and u: a (P,) line for d = 1, else a (P, P) plane whose rows follow x_2.
+    """
 
     x: Array
     coefficient: Array
@@ -53,14 +65,51 @@ class Fields(NamedTuple):
 
 
 class DiffusionModel(Model):
-    """A model that can also show the fields behind a run."""
+    """A model that can also show the fields behind a run.
+
+    `mixed_regularity`, `log_diffusion` and `cookies` return one.
+
+    Attributes
+    ----------
+    meshes : DoublingMeshes
+        `meshes.problem` is the `fem.Diffusion`, and `meshes.cells(level)` a level's number of cells a side.
+    """
 
     meshes: DoublingMeshes
 
     @classmethod
     def on(
-        cls, meshes: DoublingMeshes, inputs: Inputs, max_level: int, is_hierarchy: bool = True, **options: Any
+        cls,
+        meshes: DoublingMeshes,
+        inputs: Inputs,
+        max_level: int,
+        is_hierarchy: bool = True,
+        *,
+        vectorized: bool = True,
+        timeout: float | None = None,
+        rates: RatesLike | None = None,
+        reference: Callable[[], Reference] | None = None,
     ) -> "DiffusionModel":
+        """Build a model whose levels are meshes that double. A run costs its number of cells.
+
+        Parameters
+        ----------
+        meshes : DoublingMeshes
+            The problem and its coarsest mesh, such as another model's `meshes`.
+        inputs : Inputs
+            The parameters of the coefficient.
+        max_level : int
+            The finest level.
+        is_hierarchy : bool
+            Whether the target is the limit of the levels, not the last of them.
+        vectorized, timeout, rates, reference
+            As for `Model`. The meshes take batches of points, so `vectorized` must stay True.
+
+        Returns
+        -------
+        DiffusionModel
+        """
+        options: dict[str, Any] = {"vectorized": vectorized, "timeout": timeout, "rates": rates, "reference": reference}
         if is_hierarchy:
             model = cls.hierarchy(meshes, inputs, meshes.cost, max_level, labels=meshes.label, **options)
         else:
@@ -70,12 +119,28 @@ class DiffusionModel(Model):
         return model
 
     def fields(self, y: ArrayLike, level: int, points: int = 97) -> Fields:
-        """a(·, y) and u(·, y) for one (N,) point, at `points` places a side. In 3-D, on the middle plane of x_3."""
-        problem, point = self.meshes.problem, self.inputs.points(self.inputs.in_order(y).reshape(1, -1))
+        """The coefficient a(·, y) and the solution u(·, y) on a grid; in 3-D, on the middle plane of x_3.
+
+        Parameters
+        ----------
+        y : (N,) array or labelled data
+            One point.
+        level : int
+            The level whose mesh is solved on.
+        points : int
+            The grid's number of places a side, from 2 to 1,025.
+
+        Returns
+        -------
+        Fields
+        """
+        problem = self.meshes.problem
+        point = self.inputs.points(self.inputs.in_order(y).reshape(1, -1))
         x = np.linspace(*problem.domain, whole_number("points", points, 2, 1025))
         axes = [x, x, x.mean(keepdims=True)]
         grid: Any = np.meshgrid(*axes[: problem.d])
-        places, shape = np.column_stack([axis.ravel() for axis in grid]), grid[0].shape[:2]
+        places = np.column_stack([axis.ravel() for axis in grid])
+        shape = grid[0].shape[:2]
         coefficient = problem.coefficient(problem.features(places) if problem.features else places, point)
         solution = problem.solution(point, self.meshes.cells(self.level_or_last(level)), places)
         return Fields(x, np.reshape(coefficient, shape), solution.reshape(shape))
