@@ -5,6 +5,7 @@ python benchmarks/false_convergence.py [SEEDS] [TEXT]
 
 import sys
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.stats import qmc
 
 import polylevel as pl
 from catalogue import UNIT, Case, between
+from error_bounds import trial
 
 #: A trial takes a seed, and returns the true error in units of what was claimed; NaN if nothing was.
 Trial = Callable[[int], float]
@@ -78,8 +80,8 @@ def ringing(seed: int) -> Case:
 
 def _surrogate(family: Callable[[int], Case], seed: int) -> float:
     case = family(seed)
-    result, ratio = case.run(case.tolerances[0], seed, max_work=3e3 * case.model.cost(min(case.model.max_level, 6)))
-    return ratio if result.converged else np.nan
+    found = trial(case, case.tolerances[0], seed, "adaptive")
+    return found.ratio if found.converged else np.nan
 
 
 def _mean_of_wall(seed: int) -> float:
@@ -172,11 +174,16 @@ TRIALS: dict[str, Trial] = {
 }
 
 
+def _attempt(name: str, seed: int) -> float:
+    return TRIALS[name](seed)
+
+
 def main() -> None:
     seeds = int(sys.argv[1]) if len(sys.argv) > 1 else 40
-    for name, trial in TRIALS.items():
+    for name in TRIALS:
         if len(sys.argv) < 3 or sys.argv[2] in name:
-            ratios = np.array([trial(seed) for seed in range(seeds)])
+            with ProcessPoolExecutor() as pool:
+                ratios = np.array(list(pool.map(partial(_attempt, name), range(seeds))))
             claimed = ratios[~np.isnan(ratios)]
             worst = claimed.max(initial=0)
             print(

@@ -15,6 +15,9 @@ STALE_EVIDENCE = 0.25
 #: The parts of an error add up in this norm. 2 would suit orthogonal errors, and 1 errors that all point one way.
 NORM_POWER = 1.7
 
+#: The strip in which a correction has a kink narrows by this factor at most, from one level to the next.
+LEAST_NARROWING = 0.25
+
 # The evidence that convergence needs.
 
 #: Drawn points on the coarsest level,
@@ -27,8 +30,8 @@ IRREGULAR_POINTS = 12
 LEAST_CORRECTIONS = 3
 #: The probability beyond each input's value at a corner probe, and beyond the surrogate's value at an extreme one.
 PROBE_PROBABILITY = 0.005
-#: The look-ahead goes as deep as this share of the work so far buys, and at most this many levels further.
-LOOK_AHEAD_SHARE = 0.5
+#: The look-ahead goes as deep as this multiple of the work so far buys, and at most this many levels further.
+LOOK_AHEAD_SHARE = 1.5
 LOOK_AHEAD_DEPTH = 5
 
 # The bias.
@@ -96,5 +99,9 @@ LEAST_SUPPORT = 10
 
 # Tables.
 
-#: A level whose rows outnumber its terms by fewer than this has no error estimate, unless they fit exactly.
-SPARE_ROWS = 6
+#: Unless they fit exactly, rows give no error estimate if they are fewer than this, or on any level outnumber its terms
+#: by less than the second.
+LEAST_ROWS = 20
+SPARE_ROWS = 7
+#: Past the values that it has seen, a fit's relative error is this many times that among them.
+EXTRAPOLATION_LOSS = 10.0

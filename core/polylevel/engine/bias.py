@@ -26,10 +26,12 @@ class Limit:
     #: The bias without extrapolation, and the factor by which a further level should lower that.
     plain_bias: Array
     ratio: Array
+    #: The bias that the corrections foretell, without any allowance for doubt.
+    expected: Array
 
     @classmethod
     def known(cls, bias: Array) -> "Limit":
-        return cls(bias, np.zeros_like(bias), bias, np.zeros_like(bias))
+        return cls(bias, np.zeros_like(bias), bias, np.zeros_like(bias), bias)
 
 
 def assess_limit(corrections: Sequence[Correction], scale: Array, declared_ratio: float, extrapolate: bool) -> Limit:
@@ -44,10 +46,12 @@ def assess_limit(corrections: Sequence[Correction], scale: Array, declared_ratio
     plain, ratio = series_tail(sizes, 2 * ROUND_OFF * scale, np.maximum(declared_ratio, slowest), one_signed)
     plain = plain * np.maximum(last.upper / np.maximum(last.size, 2 * ROUND_OFF * scale + 1e-300), 1)
     if not extrapolate or len(corrections) < constants.LEAST_CORRECTIONS:
-        return Limit(plain, np.zeros_like(scale), plain, ratio)
-    extrapolated, q = _extrapolated_bias(corrections[1:])
+        return Limit(plain, np.zeros_like(scale), plain, ratio, plain)
+    expected, q = _extrapolated_bias(corrections[1:])
+    extrapolated = np.maximum(expected, constants.EXTRAPOLATION_DOUBT * last.size * q / (1 - q))
     is_earned = extrapolated < plain
-    return Limit(np.where(is_earned, extrapolated, plain), is_earned * q / (1 - q), plain, ratio)
+    bias = np.where(is_earned, extrapolated, plain)
+    return Limit(bias, is_earned * q / (1 - q), plain, ratio, np.where(is_earned, expected, plain))
 
 
 def series_tail(sizes: Array, floor: Array, least_ratio: Array | float, one_signed: np.ndarray) -> tuple[Array, Array]:
@@ -93,7 +97,7 @@ def with_look_ahead(limit: Limit, probes: Sequence[Probe], levels: Sequence[int]
         miss /= 1 - np.minimum(limit.ratio, constants.NOISE_RATIO) ** steps
         miss /= np.maximum(_norm(correction) / np.maximum(last_size, 1e-150), 1)
         # What no earlier level foretold may still be growing.
-        surprise = np.clip(miss / np.maximum(limit.bias, 1e-150), 1, constants.SURPRISE)
+        surprise = np.clip(miss / np.maximum(limit.expected, 1e-150), 1, constants.SURPRISE)
         bias = np.maximum(bias, surprise * miss)
     return replace(limit, bias=bias, plain_bias=np.maximum(limit.plain_bias, bias))
 
@@ -149,5 +153,4 @@ def _extrapolated_bias(corrections: Sequence[Correction]) -> tuple[Array, Array]
         last = np.maximum(last, earlier * q**2)
     is_valid &= decay < constants.NOISE_RATIO
     tail = last * decay / (1 - np.minimum(decay, constants.NOISE_RATIO))
-    doubt = constants.EXTRAPOLATION_DOUBT * corrections[-1].size * q / (1 - q)
-    return np.where(is_valid, np.maximum(tail, doubt), np.inf), q
+    return np.where(is_valid, tail, np.inf), q

@@ -84,7 +84,7 @@ class Certificate:
         if not batches and self.total.surrogate is not None and not self._is_fixed:
             batches = self._probes.extremes(self.estimate.levels, self.total.surrogate, always=False)
         if self._model.is_hierarchy and self.can_deepen and not self._is_fixed and not batches:
-            batches = self._probes.look_ahead(self.L, self._budget)
+            batches = self._probes.look_ahead(self.estimate.levels, self._budget)
         return batches
 
     def levels_obstacle(self, output: int) -> Halt | None:
@@ -97,12 +97,12 @@ class Certificate:
             remedy = "Raise the model's max_level, loosen the tolerance, or pass the levels as a list if the finest is your target."
             return Halt(Status.FINEST_LEVEL, f"The finest level, {self.L}, {left}.", remedy)
         sizes = np.array([correction.size[output] for correction in self.estimate.corrections])
-        window = constants.RECENT_CORRECTIONS
+        window = min(len(sizes) // 2, constants.RECENT_CORRECTIONS)
         # Corrections may grow until a mesh resolves the problem, so the verdict waits while levels are still cheap.
         is_cheap = max(self._budget.cost(self.L) / self._budget.cost(0), 2.0**self.L) < constants.PATIENCE_COST
-        if is_cheap or len(sizes) <= window or self.bias[output] <= self.tolerance[output]:
+        if is_cheap or window < constants.LEAST_CORRECTIONS or self.bias[output] <= self.tolerance[output]:
             return None
-        if sizes[-window:].max() >= constants.NOISE_RATIO**window * sizes[-2 * window : -window].max():
+        if sizes[-window:].max() >= constants.NOISE_RATIO * sizes[-2 * window : -window].max():
             return Halt(
                 Status.SLOW_LEVELS,
                 f"The levels do not converge: the last differences between them are still about {sizes[-1]:.1e}.",

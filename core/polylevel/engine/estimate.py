@@ -9,7 +9,8 @@ import numpy as np
 from polylevel import constants
 from polylevel._types import Array
 from polylevel.engine.corrections import Correction
-from polylevel.least_squares.validation import ROUND_OFF, Validation, blind_spot
+from polylevel.least_squares.validation import ROUND_OFF, Validation, blind_spot, root_mean_square
+from polylevel.polynomials.index_sets import contains, keys_of
 from polylevel.polynomials.expansion import Expansion, add
 from polylevel.polynomials.tails import Tail, assess_tails
 
@@ -56,6 +57,8 @@ class Term:
     level: int
     polynomial: Expansion
     slope: Array
+    #: The points of the validation's residuals, in the standard variables.
+    z: Array
     validation: Validation
     #: The points in the fit, the drawn points in all, and the cost of the level's runs.
     samples: int
@@ -96,7 +99,7 @@ class PolynomialSum:
     def total(self, richardson: Array, bias: Array) -> Total:
         multipliers = multipliers_of([term.slope for term in self.terms], richardson)
         parts = [term.polynomial * multiplier for term, multiplier in zip(self.terms, multipliers, strict=True)]
-        errors = [term.validation.bound * np.abs(a) for term, a in zip(self.terms, multipliers, strict=True)]
+        errors = [bound * np.abs(multiplier) for bound, multiplier in zip(self._bounds(), multipliers, strict=True)]
         surrogate = add(parts)
         largest = np.max([surrogate.norm, *(part.norm for part in parts)], axis=0)
         sampling_error = np.maximum(combine(errors), ROUND_OFF * largest)
@@ -106,6 +109,37 @@ class PolynomialSum:
         # An early fit may have found none of the variance yet, which then shows in its error.
         size = np.maximum(surrogate.std, sampling_error / 4)
         return Total(errors, sampling_error, error, size, surrogate.norm, surrogate, multipliers, tails, tail_error)
+
+    def _bounds(self) -> list[Array]:
+        """Each term's bound, and no less than what it may have inherited unseen from the term before.
+
+        Where a kink moves with the level, what a correction's few terms cannot follow lies in a strip. From level to
+        level the strip's height and its probability both fall as the corrections do. Until a level has the points to
+        hit that strip, they say nothing of it.
+        """
+        bounds = [term.validation.bound for term in self.terms]
+        hidden = np.zeros_like(bounds[0])
+        probability = np.ones_like(hidden)
+        for back in range(min(len(self.corrections), len(self.terms) - 1) - 1, 0, -1):
+            term = self.terms[-back]
+            norm, support = _beyond(self.terms[-back - 1], term)
+            ratio = np.minimum(self.corrections[-back].size / (self.corrections[-back - 1].size + 1e-300), 1)
+            probability = np.where(hidden > norm, probability, support) * np.maximum(ratio, constants.LEAST_NARROWING)
+            is_unseen = probability < blind_spot(term.points)
+            hidden = is_unseen * np.maximum(hidden, norm) * ratio**1.5
+            bounds[-back] = np.maximum(bounds[-back], hidden)
+        return bounds
+
+
+def _beyond(earlier: Term, term: Term) -> tuple[Array, Array]:
+    """The norm of what the earlier term has beyond this one's polynomials, and the probability that this sits on."""
+    is_further = ~contains(keys_of(term.polynomial.space.indices), keys_of(earlier.polynomial.space.indices))
+    further = earlier.polynomial.coefficients * is_further[:, None]
+    values = earlier.polynomial.space.products.apply(earlier.z, further) + earlier.validation.residuals
+    norm = root_mean_square(values, earlier.validation.weights)
+    kurtosis = root_mean_square((values / (norm + 1e-300)) ** 2, earlier.validation.weights) ** 2
+    # Normal values, whose kurtosis is 3, count as everywhere.
+    return norm, 3 / np.maximum(kurtosis, 3)
 
 
 def multipliers_of(slopes: Sequence[Array], richardson: Array) -> list[Array]:

@@ -18,7 +18,9 @@ from polylevel.polynomials.expansion import Expansion
 from polylevel.polynomials.inputs import Inputs
 
 CORNER, INTERIOR, EXTREME = "corner", "interior", "extreme"
+#: The interior points on every level, and in a deep look-ahead: an error that oscillates can vanish at two.
 INTERIOR_POINTS = 2
+LOOK_AHEAD_POINTS = 3
 _MOST_CORNERS = 16
 
 
@@ -55,7 +57,7 @@ class Probes:
 
     def fixed(self, levels: Sequence[int]) -> list[Batch]:
         """What is missing of the corners and the interior points on these levels."""
-        return self._missing(CORNER, levels) + self._missing(INTERIOR, levels)
+        return self._missing(CORNER, levels) + self.interior(levels, INTERIOR_POINTS)
 
     def extremes(self, levels: Sequence[int], surrogate: Expansion, always: bool) -> list[Batch]:
         """The surrogate's lowest and highest point; unless `always`, only if no probe on these levels is as far out."""
@@ -75,8 +77,9 @@ class Probes:
                 batches += self._lacking(EXTREME, y, levels)
         return batches
 
-    def look_ahead(self, L: int, budget: Budget) -> list[Batch]:
-        """The interior points on a level deeper than L, unless they have been about as deep as can be afforded."""
+    def look_ahead(self, levels: Sequence[int], budget: Budget) -> list[Batch]:
+        """Interior points on a level past these, unless they have been about as deep as can be afforded."""
+        L = levels[-1]
         level, count = look_ahead(L, budget.model.max_level, budget.cost, budget.work + budget.reused_work)
         deepest = max((max(probe.values) for probe in self.on([], INTERIOR)), default=0)
         # The look-ahead's own cost must not buy a deeper one, and so on for ever.
@@ -85,11 +88,11 @@ class Probes:
         if budget.costs_are_seconds:
             # A level's cost is only a guess until the one before has been timed.
             level = max(deepest, L) + 1
-        return self.interior(level, count)
+        return self.interior((*levels, level), count)
 
-    def interior(self, level: int, count: int) -> list[Batch]:
-        """What is missing of the first `count` interior points on this level."""
-        return self._missing(INTERIOR, [level], count)
+    def interior(self, levels: Sequence[int], count: int) -> list[Batch]:
+        """What is missing of the first `count` interior points on these levels."""
+        return self._missing(INTERIOR, levels, count)
 
     def _missing(self, kind: str, levels: Sequence[int], count: int | None = None) -> list[Batch]:
         # Those of an earlier call come first: another processor may compute them with other rounding.
@@ -108,7 +111,8 @@ class Probes:
         rng = np.random.default_rng([self._seed, 2**32])
         corners = 0.5 + (0.5 - constants.PROBE_PROBABILITY) * _corner_signs(N, rng)
         strata = rng.permuted(np.tile(np.arange(INTERIOR_POINTS)[:, None], N), axis=0)
-        interior = self._inputs.quantile((strata + rng.random(strata.shape)) / INTERIOR_POINTS)
+        spread = (strata + rng.random(strata.shape)) / INTERIOR_POINTS
+        interior = self._inputs.quantile(np.vstack([spread, rng.random((LOOK_AHEAD_POINTS - INTERIOR_POINTS, N))]))
         return {CORNER: [self._inputs.quantile(corners)], INTERIOR: list(interior[:, None])}
 
     @cached_property
@@ -129,10 +133,10 @@ def count(N: int) -> int:
 
 
 def look_ahead(L: int, max_level: int, cost: Callable[[int], float], work: float) -> tuple[int, int]:
-    """The level and the number of its runs, after `work` on levels up to L. One run on the next level is the least."""
-    deeper = range(L + 1, min(L + constants.LOOK_AHEAD_DEPTH, max_level) + 1)
-    affordable = [level for level in deeper if INTERIOR_POINTS * cost(level) <= constants.LOOK_AHEAD_SHARE * work]
-    return (affordable[-1], INTERIOR_POINTS) if affordable else (L + 1, 1)
+    """The level and the number of points, after `work` on levels up to L. One run on the next level is the least."""
+    deeper = range(L + 2, min(L + constants.LOOK_AHEAD_DEPTH, max_level) + 1)
+    affordable = [level for level in deeper if LOOK_AHEAD_POINTS * cost(level) <= constants.LOOK_AHEAD_SHARE * work]
+    return (affordable[-1], LOOK_AHEAD_POINTS) if affordable else (L + 1, 1)
 
 
 def _corner_signs(N: int, rng: np.random.Generator) -> Array:

@@ -22,6 +22,7 @@ MAX_DESIGN = 22_000_000
 #: At most this many terms a point.
 _DENSITY = 0.5
 _ROUNDS = 5
+_LEAST_SLACK = 1e-3
 #: Many outputs are screened through this many random combinations of them.
 _SKETCH = 4
 
@@ -71,8 +72,13 @@ class LevelFit:
     @cached_property
     def leave_one_out(self) -> Array:
         """Each point's residual when it is left out of the fit, but not out of the choice of terms."""
-        slack = np.maximum(1 - self.basis.leverages[:, None] - self._control_leverages, 1e-3)
-        return self.residuals / slack / np.maximum(self.data.roots, 1e-150)[:, None]
+        slack = 1 - self.basis.leverages[:, None] - self._control_leverages
+        residuals = self.residuals / np.maximum(slack, _LEAST_SLACK)
+        # A point that alone determines the slope is predicted without the control.
+        if self.data.control is not None and (slack < _LEAST_SLACK).any():
+            alone = self._project(self.data.difference)[1] / np.maximum(1 - self.basis.leverages[:, None], _LEAST_SLACK)
+            residuals = np.where(slack < _LEAST_SLACK, alone, residuals)
+        return residuals / np.maximum(self.data.roots, 1e-150)[:, None]
 
     def sizes(self, importance: Array) -> Array:
         """Each term's coefficient, over all outputs."""

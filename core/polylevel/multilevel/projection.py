@@ -101,6 +101,7 @@ class Projection:
             self.levels[-1],
             Expansion(self.fit.space, self.fit.coefficients),
             np.zeros(values.shape[1]),
+            np.vstack([seen.system.z, z]),
             validation,
             seen.samples,
             self.mixture.size,

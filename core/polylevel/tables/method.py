@@ -25,13 +25,12 @@ from polylevel.tables.selection import Selection, select
 
 @dataclass(frozen=True, eq=False)
 class _Part:
-    """One level's rows and fit. The sum holds `multiplier` times that fit, and `share` of its error."""
+    """One level's rows and fit. The sum holds `multiplier` times that fit."""
 
     batch: Batch
     y: Array
     selection: Selection
     multiplier: Array
-    share: float = 1.0
 
     @property
     def polynomial(self) -> Expansion:
@@ -40,7 +39,7 @@ class _Part:
     @property
     def validation(self) -> Validation:
         own = self.selection.validation
-        return replace(own, residuals=own.residuals * self.multiplier * self.share)
+        return replace(own, residuals=own.residuals * self.multiplier)
 
 
 class TableMethod(Method[Result]):
@@ -118,12 +117,7 @@ class TableMethod(Method[Result]):
             below = surrogate.space.products.apply(z, surrogate.coefficients)
             below[rows] = coarse.batch.values[level - 1][coarse_rows]
             step = select(self._inputs, z, values - below, below)
-            # Unpaired rows have met the lower surrogate's error already; paired ones have not.
-            scale = 1 + step.slope
-            share = np.sqrt(len(rows) / len(y))
-            built = [
-                replace(part, multiplier=part.multiplier * scale, share=part.share * share) for part in self._parts
-            ]
+            built = [replace(part, multiplier=part.multiplier * (1 + step.slope)) for part in self._parts]
             built.append(_Part(batch, y, step, ones))
             if not (parts[0].validation.estimate < np.hypot.reduce([part.validation.estimate for part in built])).all():
                 parts = built
@@ -136,6 +130,7 @@ class TableMethod(Method[Result]):
                 part.batch.levels[0],
                 part.polynomial,
                 np.zeros_like(part.multiplier),
+                part.selection.fit.diagnostics.system.z,
                 part.validation,
                 len(part.y),
                 len(part.y),
@@ -154,7 +149,8 @@ class TableMethod(Method[Result]):
         points = len(np.unique(part.y, axis=0))
         size = np.abs(part.batch.values[part.batch.levels[0]]).max(axis=0)
         is_exact = points >= 3 and (part.selection.validation.estimate <= 1e4 * ROUND_OFF * size).all()
-        if not gap and not is_exact and points < len(fit.space) + (part is not self._parts[0]) + constants.SPARE_ROWS:
+        least = max(len(fit.space) + constants.SPARE_ROWS, constants.LEAST_ROWS * (part is self._parts[0]))
+        if not gap and not is_exact and points < least:
             gap = f"{points} different points are too few to check a fit"
         return gap and f"{f'at {label}, ' * bool(label)}{gap}"
 

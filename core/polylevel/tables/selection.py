@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from polylevel import constants
 from polylevel._types import Array, IntArray, keep_going
 from polylevel.least_squares.estimator import Data, LevelFit, reselect
 from polylevel.least_squares.fit import Fit, solve
@@ -74,6 +75,7 @@ def select(inputs: Inputs, z: Array, values: Array, control: Array | None) -> Se
     fit = solve(System(Space(inputs, chosen.indices), z, np.ones(len(z))), target)
     unseen = residuals[best][~np.isnan(residuals[best, :, 0])] if held_out else np.zeros_like(values)
     error = np.maximum(errors[best], _error_between_values(fit, z, target))
+    error = np.hypot(error, _error_beyond_values(fit, target, error))
     return Selection(fit, chosen.slope, _validation(unseen, error, points), residuals[best])
 
 
@@ -85,6 +87,15 @@ def _validation(residuals: Array, error: Array, points: int) -> Validation:
     return Validation(
         residuals, np.ones(len(residuals)), is_fresh, np.ones(len(residuals)), max(len(residuals) - points, 0)
     )
+
+
+def _error_beyond_values(fit: Fit, target: Array, error: Array) -> Array:
+    """Where the fit goes past all values seen, it extrapolates, and is that much less accurate than among them."""
+    inputs = fit.inputs
+    y = inputs.quantile(np.random.default_rng(0).random((2048, len(inputs))), tabulated=True)
+    values = fit.space.products.apply(inputs.standardise(y), fit.coefficients)
+    excess = np.sqrt(np.mean((values - np.clip(values, target.min(axis=0), target.max(axis=0))) ** 2, axis=0))
+    return excess * np.minimum(constants.EXTRAPOLATION_LOSS * error / (target.std(axis=0) + 1e-300), 1)
 
 
 def _error_between_values(fit: Fit, z: Array, target: Array) -> Array:

@@ -109,6 +109,7 @@ class AdaptiveLevel:
             self.number,
             Expansion(Space(self.inputs, self._indices), self.fit.coefficients),
             self.fit.slope,
+            data.z,
             self.validation,
             self.size,
             sum(size for size, sample in zip(sizes, self.samples, strict=True) if sample.is_drawn),

@@ -79,7 +79,9 @@ class AdaptiveMethod(Method[Result]):
         if repeats := self._test_for_noise(level, 1 / importance):
             return repeats
         chosen = 0
-        if move.reselects:
+        # A slope of −1 takes the level below straight out again, so it may be of no use.
+        reselects = move.reselects or (not self.model.is_hierarchy and np.allclose(level.fit.slope, -1, atol=0.05))
+        if reselects:
             terms = level.fit.indices
             fit = self._reselect(level, importance)
             if self._does_as_well_alone(level, fit, importance):
@@ -90,7 +92,7 @@ class AdaptiveMethod(Method[Result]):
             spare = max(min(move.size // 2, move.size - constants.IRREGULAR_POINTS), 0)
             is_cheap = self._moves.cost_of_operations(40 * K * (K + 2 * spare)) < move.work / move.size
             chosen = spare if is_cheap and level.fit.indices is not terms else 0
-        return [self._draw(level, move.size, importance, chosen, move.reselects)]
+        return [self._draw(level, move.size, importance, chosen, reselects)]
 
     def _draw(self, level: AdaptiveLevel, size: int, importance: Array | None, chosen: int, reselected: bool) -> Batch:
         # Each batch has a stream of its own, so that a study draws the same points however often it is resumed.
@@ -135,7 +137,7 @@ class AdaptiveMethod(Method[Result]):
             np.max(root_mean_square(rival.leave_one_out, rival.data.weights) * importance) for rival in (fit, alone)
         )
         handicap = self.budget.point_cost(level.levels) / self.budget.point_cost((*level.levels[:-2], level.number))
-        return bool(without <= handicap * with_it)
+        return bool(without <= handicap * with_it + 1e-6)
 
     def _drop_below(self, level: AdaptiveLevel, importance: Array) -> None:
         level.take_terms(self._levels.without_the_level_below(level, importance))

@@ -129,13 +129,14 @@ class Moves:
         effort = self.cost_of_operations(8 * (level.size + size) * len(level.fit.indices) ** 2)
         gain = min(share * (1 - (level.size / (level.size + size)) ** 2), 1.5 * excess)
         # Where the fit seems good enough and only its bound is loose, new terms would just void the evidence.
-        tightness = constants.STEADY * level.validation.estimate[output] / level.validation.bound[output]
+        tightness = constants.STEADY * level.validation.estimate[output] / (level.validation.bound[output] + 1e-300)
         return Move(level, size, work, gain / (work + effort), reselects=share * tightness**2 >= share - excess)
 
     def _obstacle(self, certificate: Certificate, level: AdaptiveLevel, output: int) -> Halt | None:
         goal = 1 / self.importance(certificate, level)[output]
         noise = self.noise[level.number][output] if level.number in self.noise else 0.0
-        return fit_obstacle(level, output, goal, noise, self._budget.model.max_level > 0)
+        bound = certificate.total.errors[self._levels.index(level)][output] * goal / certificate.tolerance[output]
+        return fit_obstacle(level, output, bound, goal, noise, self._budget.model.max_level > 0)
 
     def _explanation(self, certificate: Certificate) -> Halt:
         """The obstacle behind the largest part of the worst output's error."""

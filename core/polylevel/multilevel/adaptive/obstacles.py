@@ -27,8 +27,10 @@ def has_stalled(level: AdaptiveLevel, goal: Array) -> bool:
     return level.size >= constants.BASE_POINTS and bool(is_slow.any())
 
 
-def fit_obstacle(level: AdaptiveLevel, output: int, goal: float, noise: float, has_levels: bool) -> Halt | None:
-    """Alone, this level's fit would have to meet `goal`. `noise` is the scatter of its repeated runs."""
+def fit_obstacle(
+    level: AdaptiveLevel, output: int, bound: float, goal: float, noise: float, has_levels: bool
+) -> Halt | None:
+    """Alone, this level's fit would have to bring `bound` down to `goal`. `noise` is the scatter of its repeated runs."""
     error = level.validation.estimate[output]
     M = level.size
     K = len(level.fit.indices)
@@ -41,7 +43,7 @@ def fit_obstacle(level: AdaptiveLevel, output: int, goal: float, noise: float, h
             "be confirmed.",
             "Fix the solver's seed, tighten its own tolerance, or loosen this one.",
         )
-    if error <= ROUND_OFF * np.abs(level.samples[0].values[level.number][:, output]).mean():
+    if max(error, bound / 10) <= ROUND_OFF * np.abs(level.samples[0].values[level.number][:, output]).mean():
         return round_off()
     if K >= 0.97 * MAX_TERMS or spare_points(level) < 0.05 * M:
         return Halt(

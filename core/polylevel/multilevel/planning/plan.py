@@ -104,17 +104,19 @@ class Plan:
         tuple of float
         """
         *rows, last = self._works_before_look_ahead(model, cost)
-        level, count = self._look_ahead(model, cost)
-        return *rows, last + (count * cost(level) if count else 0)
+        levels, count = self._look_ahead(model, cost)
+        further_points = max(count - probes.INTERIOR_POINTS, 0)
+        return *rows, last + count * cost(levels[-1]) + further_points * sum(map(cost, self.levels))
 
-    def _look_ahead(self, model: Model, cost: Callable[[int], float]) -> tuple[int, int]:
-        """Its level, and the number of its runs."""
+    def _look_ahead(self, model: Model, cost: Callable[[int], float]) -> tuple[tuple[int, ...], int]:
+        """The plan's levels and the deeper one, and the number of points on that."""
         L = self.levels[-1]
         if not model.is_hierarchy or model.max_level == L:
-            return L, 0
+            return self.levels, 0
         # A level's seconds can be foreseen only one level on.
         deepest = model.max_level if model.cost() else L + 1
-        return probes.look_ahead(L, deepest, cost, sum(self._works_before_look_ahead(model, cost)))
+        level, count = probes.look_ahead(L, deepest, cost, sum(self._works_before_look_ahead(model, cost)))
+        return (*self.levels, level), count
 
     def _works_before_look_ahead(self, model: Model, cost: Callable[[int], float]) -> list[float]:
         N = len(model.inputs)

@@ -102,11 +102,10 @@ class PlanMethod(Method[Result]):
             yield from row.validate(Mixture.empty(self.model.inputs, "optimal").top_up(space.indices, points))
 
         # All checks are made whatever the tolerance, so that a plan's work is known in advance.
-        checks = probes.fixed(plan.levels) + probes.extremes(
-            plan.levels, add([row.fit for row in self._rows]), always=True
-        )
-        checks += probes.interior(*plan._look_ahead(self.model, self.budget.cost))
-        if checks:
+        total = add([row.fit for row in self._rows])
+        if checks := probes.fixed(plan.levels) + probes.extremes(plan.levels, total, always=True):
+            yield checks
+        if checks := probes.interior(*plan._look_ahead(self.model, self.budget.cost)):
             yield checks
         raise self._shortfall((yield self._estimate))
 
