@@ -18,9 +18,7 @@ from polylevel import constants
 
 SWITCHED_OFF = {
     "SCATTER_MARGIN": 1,
-    "LEAST_SCATTER": 1e-9,
     "STALE_EVIDENCE": 1,
-    "NORM_POWER": 2,
     "LEAST_NARROWING": 1e9,
     "BASE_POINTS": 16,
     "FIDELITY_POINTS": 8,

@@ -98,11 +98,13 @@ def trials(name: str, method: str, only: str, seed: int) -> list[Trial]:
 
 def summary(found: list[Trial]) -> str:
     ratios = np.array([run.ratio for run in found if run.converged])
+    unmet = sum(run.is_smooth and not run.converged for run in found)
+    work = np.exp(np.mean([np.log(run.work) for run in found if run.work]))
     return (
-        f"{len(found)} runs, {len(ratios)} converged; {sum(run.is_smooth and not run.converged for run in found)} smooth "
+        f"{len(found)} runs, {len(ratios)} converged; {unmet} smooth "
         f"ones did not. {np.sum(ratios > 1)} wrong, so {np.mean(ratios <= 1):.2%} within tolerance; median "
         f"{np.median(ratios):.2f}, worst {ratios.max():.2f}, {np.sum(ratios > 3)} over 3. The bound held in "
-        f"{np.mean([run.is_bounded for run in found]):.1%}. Work {np.exp(np.mean([np.log(run.work) for run in found if run.work])):.4g}."
+        f"{np.mean([run.is_bounded for run in found]):.1%}. Work {work:.4g}."
     )
 
 

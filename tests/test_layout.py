@@ -14,7 +14,8 @@ FLOORS = [
     ("tables", "multilevel", "cubature", "fem"),
     ("engine",),
     ("models",),
-    ("least_squares", "sampling"),
+    ("least_squares",),
+    ("sampling",),
     ("polynomials",),
     ("constants", "_types", "_kernels", "_text", "_lanes", "_pieces"),
 ]

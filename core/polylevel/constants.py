@@ -1,19 +1,17 @@
 """The tuned constants of the methods and the certificate, all of them.
 
-benchmarks/ablation.py measures what happens without each. Limits on size, and numbers that follow from the mathematics or
-from floating point, stand where they are used.
+benchmarks/ablation.py measures what happens without each. Limits on size, and numbers that follow from the
+mathematics or from floating point, stand where they are used.
 """
 
 # From residuals to a bound.
 
 #: A sample that has missed the largest residuals understates their scatter by about this factor,
 SCATTER_MARGIN = 2.5
-#: and the scatter is taken to be at least this. That of normal residuals is 2.
+#: and the scatter is taken to be at least this, for five points cannot show it. That of normal residuals is 2.
 LEAST_SCATTER = 3.0
 #: A point that had a say in the choice of terms counts as this much of one that had none.
 STALE_EVIDENCE = 0.25
-#: The parts of an error add up in this norm. 2 would suit orthogonal errors, and 1 errors that all point one way.
-NORM_POWER = 1.7
 
 #: The strip in which a correction has a kink narrows by this factor at most, from one level to the next.
 LEAST_NARROWING = 0.25

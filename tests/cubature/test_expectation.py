@@ -16,7 +16,9 @@ def test_the_elliptic_means_for_a_tenth_of_the_work_on_one_mesh(N, mean, design)
     assert abs(result.estimate - mean) <= result.half_width
     # 128 cells a side is the coarsest mesh that is certain to do.
     assert result.work <= pl.integrate(model.reference, model.inputs, 5e-5, design=design, rng=0).n * 128**2 / 10
-    assert result.work == sum(level.work for level in result.levels) and "Level 3" in str(result)
+    assert 0 < result.other_work == result.work - sum(level.work for level in result.levels) and "Level 3" in str(
+        result
+    )
 
 
 @pytest.mark.parametrize("name", [name for name in cases() if name.startswith(("hierarchy", "fidelities"))])

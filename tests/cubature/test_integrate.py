@@ -78,8 +78,8 @@ def test_equal_values_prove_nothing(design):
     for seed in range(20):
         result = pl.integrate(lambda x: 1.0 * (x < 0.1).all(axis=1), 3, 1e-2, design=design, rng=seed)
         assert result.estimate > 0 and abs(result.estimate - 1e-3) <= result.half_width
-    cut_short = pl.integrate(lambda x: np.zeros(len(x)), 3, 1e-2, design=design, max_n=1024, rng=0)
-    assert not cut_short.converged and cut_short.half_width == np.inf and "all equal" in cut_short.message
+    cut_short = pl.integrate(lambda x: np.zeros(len(x)), 3, 1e-3, design=design, max_n=1024, rng=0)
+    assert not cut_short.converged and cut_short.half_width > 1 / 1024 and "all equal" in cut_short.message
 
 
 @designs
@@ -91,9 +91,10 @@ def test_a_narrow_peak_is_not_missed(design):
         assert abs(result.estimate - 1e3 * (np.pi / 500) ** 1.5) <= result.half_width
 
 
-def test_a_constant_converges_at_round_off():
-    result = pl.integrate(lambda x: np.full(len(x), -0.1), 2, rtol=1e-30, rng=0)
-    assert result.converged and result.estimate == -0.1 and 0 < result.half_width < 1e-15
+def test_a_constant_has_the_width_of_an_event_that_its_points_could_miss():
+    result = pl.integrate(lambda x: np.full(len(x), -0.1), 2, rtol=1e-3, rng=0)
+    assert result.converged and result.estimate == -0.1
+    assert result.half_width == pytest.approx(0.1 * np.log(100) / result.n)
 
 
 @designs
@@ -106,7 +107,8 @@ def test_named_inputs_and_several_outputs(design):
 
 
 def test_one_point_at_a_time_and_the_seed():
-    results = [pl.integrate(lambda x: x[0] * x[1], 2, 1e-2, vectorized=False, rng=seed).estimate for seed in (1, 1, 2)]
+    options = {"vectorized": False, "rare": 1e-2}
+    results = [pl.integrate(lambda x: x[0] * x[1], 2, 1e-2, rng=seed, **options).estimate for seed in (1, 1, 2)]
     assert results[0] == results[1] != results[2] and results[0] == pytest.approx(0.25, abs=1e-2)
 
 

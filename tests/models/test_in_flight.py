@@ -68,7 +68,7 @@ def began(folder):
 def test_when_one_run_of_four_fails_the_others_are_kept(executor, meeting, store):
     with pytest.raises(pl.ModelError, match="diverged"):
         pl.evaluate(meeting, np.outer(np.arange(12) / 12, [1, 1]), executor=executor, store=store)
-    assert not late_runs.in_flight(store, 0, False)
+    assert not late_runs.in_flight(store)
     assert (began(store.parent), stored_runs(store)) == (4, 3)
 
 
@@ -78,6 +78,31 @@ def test_runs_that_outlast_their_call_are_kept_when_they_arrive(executor, meetin
     assert "Stopped" in pl.approximate(meeting, 1e-3, **options).message
     (store.parent / "go").touch()
     assert (stored_runs(store), began(store.parent)) == (4, 4)
+
+
+def test_a_run_that_ends_after_its_dask_client_is_found_by_the_next_call(meeting, store, monkeypatch):
+    monkeypatch.setattr("polylevel.models.dispatch.GRACE_SECONDS", 0)
+    options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(**options) as cluster:
+        with Client(cluster) as client:
+            pl.approximate(meeting, 1, executor=client, store=store, should_stop=lambda: began(store.parent))
+        with pytest.raises(pl.ModelError, match="shut down"):
+            pl.evaluate(meeting, [[0.5, 0.5]], executor=client)
+        (store.parent / "go").touch()
+        for _ in range(6000):
+            if list(store.parent.glob("runs.db.late/*.json")):
+                break
+            time.sleep(0.01)
+    assert pl.approximate(meeting, 1, store=store, store_check=False, max_work=0.1).reused_work == 1
+
+
+def test_a_failure_is_reported_though_another_run_hangs(hang, store, monkeypatch):
+    monkeypatch.setattr("polylevel.models.dispatch._UNTIMED_SECONDS", 0)
+    monkeypatch.setattr("polylevel.models.dispatch.GRACE_SECONDS", 0.1)
+    model = pl.Model(lambda y: hang() if y[0] else 1 / 0, INPUTS, vectorized=False)
+    with pytest.raises(pl.ModelError, match="ZeroDivisionError"):
+        pl.evaluate(model, [[1, 1], [0, 0]], executor=pl.WorkerThreads(2), store=store)
+    assert late_runs.in_flight(store)
 
 
 def test_a_worker_times_its_run_out(executor, tmp_path):
@@ -103,7 +128,7 @@ def test_a_call_returns_while_a_worker_hangs_and_leaves_the_store_free(hang, sto
 
     def solver(y):
         calls.append(y)
-        if len(calls) == 17:
+        if len(calls) == 23:
             if ending == "Ctrl-C":
                 _thread.interrupt_main()
             hang()
@@ -115,9 +140,9 @@ def test_a_call_returns_while_a_worker_hangs_and_leaves_the_store_free(hang, sto
     result = pl.approximate(
         model, 1e-4, executor=pl.WorkerThreads(), store=store, max_time=1 + 99 * (ending != "max_time")
     )
-    assert ("time budget" if ending == "max_time" else "Interrupted") in result.message and len(returns) == 16
+    assert ("time budget" if ending == "max_time" else "Interrupted") in result.message and len(returns) == 22
     again = pl.approximate(model, 1e-4, store=store)
-    assert again.converged and again.reused_work == 16
+    assert again.converged and again.reused_work == 22
 
 
 def test_a_late_run_does_not_enter_the_store_of_another_solver(store, monkeypatch):

@@ -88,6 +88,19 @@ def test_a_store_that_was_cut_short_is_named_as_damaged(store, kept):
     assert store.read_bytes() == contents
 
 
+def test_a_lost_sector_is_named_as_damage_or_does_no_harm(store):
+    first = pl.approximate(hierarchy(), 1e-2, store=store, rng=0)
+    contents = store.read_bytes()
+    for start in range(512, len(contents), 1536):
+        store.write_bytes(contents[:start] + bytes(512) + contents[start + 512 :])
+        try:
+            again = pl.approximate(hierarchy(), 1e-2, store=store, store_check=False)
+        except pl.StoreError as refusal:
+            assert "damaged" in str(refusal)
+        else:
+            assert (again.work, again.surrogate.mean) == (0, first.surrogate.mean)
+
+
 def test_slow_runs_are_in_the_file_itself_at_once(store, tmp_path, monkeypatch):
     monkeypatch.setattr("polylevel.models.store._FLUSH_SECONDS", 0)
     copy = tmp_path / "copy.db"

@@ -21,8 +21,8 @@ from simulators import INPUTS, MEAN, hierarchy, solver
 METHODS = {
     "adaptive": pl.approximate,
     "theorem": partial(pl.approximate, method="theorem"),
-    "sobol": pl.expectation,
-    "lattice": partial(pl.expectation, design="lattice"),
+    "sobol": partial(pl.expectation, rare=0.02),
+    "lattice": partial(pl.expectation, design="lattice", rare=0.02),
 }
 methods = pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
 
@@ -101,7 +101,7 @@ def test_stopped_after_17_runs_of_40(store, failure):
 def test_a_batch_is_recorded_before_it_is_run(store):
     with pytest.raises(pl.ModelError):
         pl.approximate(hierarchy(lambda y, level: 1 / 0), 1e-3, store=store, rng=0)
-    ((role, density, points),) = query(store, "SELECT role, density, points FROM batches")
+    (role, density, points), *_ = query(store, "SELECT role, density, points FROM batches")
     assert json.loads(role)["chosen"] == 0
     assert sum(json.loads(density)["counts"]) == pytest.approx(len(points) / 16)
 
@@ -187,3 +187,19 @@ def test_a_store_of_format_version_1_opens(store):
     paid = sum(4**level for (level,) in query(store, "SELECT level FROM runs WHERE NOT repeat"))
     result = pl.approximate(hierarchy(), 1e-2, store=store)
     assert result.converged and result.reused_work >= paid > 0
+
+
+def test_every_run_of_every_method_in_a_store_from_the_first_release_is_used(store):
+    """The file holds what release 0.1.0 ran for these calls, with rng=0."""
+    shutil.copy(Path(__file__).with_name("store_version_1_methods.db"), store)
+    paid = sum(4**level for (level,) in query(store, "SELECT level FROM runs"))
+    options = {"store": store, "store_check": False}
+    results = [
+        pl.approximate(hierarchy(), 3e-2, method="theorem", **options),
+        pl.approximate(hierarchy(), 3e-2, method="single-level", **options),
+        pl.run_plan(hierarchy(), pl.Plan([0, 1, 2], [4, 2, 1]), 0.1, **options),
+        pl.expectation(hierarchy(), 3e-2, rare=0.02, **options),
+    ]
+    assert all(result.converged for result in results) and pl.pilot(hierarchy(), terms=10, **options).work == 0
+    # The pilot's own runs cost 1,101.
+    assert sum(result.reused_work for result in results) >= paid - 1101

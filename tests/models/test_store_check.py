@@ -1,16 +1,19 @@
 """A store is trusted only as far as its solver is the same."""
 
 import importlib
+import math
 import os
 import sqlite3
 import subprocess
 import sys
+from collections import deque
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 import numba
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import interpolate, stats
 
@@ -70,8 +73,8 @@ def test_an_edit_that_changes_no_value_costs_a_quarter_of_the_runs_once(store):
     pl.approximate(hierarchy(), 1e-4, store=store, rng=0)
     edited = hierarchy(lambda y, level: 0 + solver(y, level))
     first, second = (pl.approximate(edited, 1e-4, store=store) for _ in range(2))
-    assert first.work == sum(min(count // 4, 30) * 4**level for level, count in counts(store).items())
-    assert second.work == sum(4**level for level in counts(store)) and second.converged
+    assert first.work == sum(np.clip(count // 4, 1, 30) * 4**level for level, count in counts(store).items())
+    assert second.work == sum(4**level.level for level in second.levels) and second.converged
 
 
 def test_only_the_fidelity_that_was_edited_is_repeated(store):
@@ -157,6 +160,33 @@ def test_a_fingerprint_follows_compiled_functions_and_programs(tmp_path):
         program.write_text(f"#!/bin/sh\necho {version}")
         program.chmod(0o755)
         digests.add(fingerprint(lambda y: subprocess.run([program], check=True)))
+    assert len(digests) == 2
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda k: pd.Series({"k": k}),
+        lambda k: pd.DataFrame({"k": [k]}),
+        lambda k: deque([k]),
+        range,
+        lambda k: [math.sin, math.cos][k],
+        lambda k: stats.norm(k),
+    ],
+)
+def test_a_fingerprint_sees_into_libraries_objects(make):
+    first, same, other = (fingerprint(partial(np.add, make(k))) for k in (0, 0, 1))
+    assert first == same != other
+
+
+@pytest.mark.parametrize("call", ["run(['sh', HERE / 'case' / 's.sh'])", "run('mpirun -np 4 -x sh s.sh', cwd='case')"])
+def test_a_fingerprint_finds_a_script_from_the_solvers_folder(tmp_path, call):
+    (tmp_path / "case").mkdir()
+    exec(compile(f"def f(y): return {call}", tmp_path / "mine.py", "exec"), defined := {"HERE": tmp_path})
+    digests = set()
+    for version in "112":
+        (tmp_path / "case" / "s.sh").write_text(version)
+        digests.add(fingerprint(defined["f"]))
     assert len(digests) == 2
 
 

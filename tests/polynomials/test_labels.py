@@ -116,3 +116,13 @@ def test_values_whose_rows_are_in_another_order_are_refused():
 def test_points_must_be_real(point):
     with pytest.raises(ValueError, match="real numbers"):
         S(point)
+
+
+def test_names_on_the_other_axis_and_labels_on_some_rows():
+    frame = pd.DataFrame({"b": [2.0, 0], "a": [1.0, 0]})
+    assert S([[1, 2], frame.iloc[0]]) == pytest.approx([21, 21])
+    for sideways in (frame.T, [frame.b, frame.a]):
+        with pytest.raises(ValueError, match="label the rows"):
+            S(sideways)
+    with pytest.raises(ValueError, match="different orders"):
+        S({"a": frame.a, "b": frame.b[::-1]})

@@ -172,7 +172,7 @@ def test_five_points_of_a_parabola():
 def test_any_number_of_rows_and_several_outputs(rng, rows):
     x = (np.arange(rows) + 0.5) / rows
     result = pl.fit_table(pd.DataFrame({"x": x, "f": 2 * x, "g": 7.0}), UNIT, ["f", "g"])
-    assert result.surrogate.mean == pytest.approx([1, 7]) and np.isnan(result.error).all() == (rows < 3)
+    assert result.surrogate.mean == pytest.approx([1, 7]) and np.isnan(result.error).all() == (rows < 4)
 
 
 def test_sweeps_of_one_input_at_a_time_give_no_error_but_a_full_grid_does():

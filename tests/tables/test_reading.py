@@ -75,6 +75,15 @@ FILES = {
     "units with a 1": "a,b,f\nm/s,1,kPa\n" + lines("{},{},{}"),
     "blanks and decimal commas": "a b f\n" + lines("{} {} {}").replace(".", ","),
     "negatives as in accounts": re.sub(r"-([\d.]+)", r"(\1)", CSV),
+    "runs labelled #1, and one not": "run,a,b,f\n" + lines("#{n},{},{},{}", ROWS[:7]) + lines("ref,{},{},{}", ROWS[7:]),
+    "paths and flags first": "folder,a,b,f\n"
+    + lines("//server/{n},{},{},{}", ROWS[:4])
+    + lines("!,{},{},{}", ROWS[4:]),
+    "a column called # among blanks": "# a b f\n" + lines("{n} {} {} {}"),
+    "a bar in a note": "a,b,f,tag\n" + lines("{},{},{},x|{n}"),
+    "a table at the side": "a,b,f,,,\n" + lines("{},{},{},,Average,5", ROWS[:1]) + lines("{},{},{},,,", ROWS[1:]),
+    "joined with byte-order marks": "".join("\ufeffa,b,f\n" + lines("{},{},{}", rows) for rows in (ROWS[:3], ROWS[3:])),
+    "pandas' describe": pd.concat([frame := pd.DataFrame(ROWS, columns=[*"abf"]), frame.describe()]).to_csv(),
     "Markdown": "| a | b | f |\n|---|---|---|\n" + lines("| {} | {} | {} |"),
     "Excel's hint": "sep=;\n" + CSV.replace(",", ";"),
     "line breaks in cells": 'a,b,f,"long\nnote"\n' + lines('{},{},{},"one\ntwo"'),
@@ -123,6 +132,10 @@ def test_names_may_hold_spaces_and_commas(text):
 def test_excels_encodings(encoding, names):
     text = "\t".join(names) + "\r\n" + lines("{}\t{}\t{}\r")
     assert np.array_equal(read(text.encode(encoding), names), ROWS)
+
+
+def test_a_name_may_be_a_number():
+    assert np.array_equal(read(CSV.replace("a,", "100,"), ["100", "b", "f"], expected=["100"]), ROWS)
 
 
 def test_another_encoding_can_be_named():
@@ -176,6 +189,11 @@ def test_the_fit_of_a_savetxt_file_has_the_right_mean_and_says_what_was_left_out
         ("run,a,b,f\n" + lines("DP {n},{},{},{}") + "max,1,2,3\n", "Row 10 is labelled 'max'"),
         (CSV + lines("{},{},{}", [ROWS.mean(axis=0).round(3)]), "Row 10 holds the mean"),
         ("run,a,b,f\n" + lines("{n},{},{},{}") + lines("Итого,{},{},{}", [ROWS.sum(axis=0)]), "Row 10 holds the sum"),
+        (savetxt(header="a b f") + savetxt(header="columns: b a f"), "Row 10 is another header"),
+        (savetxt(header="a b f") + savetxt(header="B_mm A_mm g"), "Row 10 is another header"),
+        ("run,a,b,f\n" + lines("{n},{},{},{}") + "#9,1,2,3\n", "Row 10 begins with #"),
+        ("run,a,b,f\nr0,FAILED,FAILED,FAILED\n" + lines("r{n},{},{},{}"), "Row 2, column 'a' is 'FAILED'"),
+        ("run,a,b,f\n" + lines("DP {n},{},{},{}") + "Mean value,1,2,3\nσ,1,1,1\n", "Row 10 is labelled 'Mean value'"),
         (savetxt(), "no header.*names="),
         (pd.DataFrame({"a": [1.0], "b": [2.0], "f": [3 + 1j]}), "Row 0, column 'f' is the complex number"),
         (CSV + "1,2,3+1i\n", "Row 10, column 'f' is '3\\+1i', which is not a finite real number"),

@@ -61,7 +61,8 @@ def integrate(
     tol, rtol : float, optional
         With neither, give a budget.
     rare : float
-        The least probability of an event that must be seen, in 95 studies of 100. It takes 3/rare points, up to `max_n`.
+        The least probability of an event that must be seen, in 95 studies of 100. It takes 3/rare points, up
+        to `max_n`.
     vectorized : bool
         False if f takes one point at a time.
     design : {"sobol", "lattice", "random"}

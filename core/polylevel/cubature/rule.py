@@ -106,7 +106,7 @@ class Rule:
         variances = squares.sum(axis=1) / self.n
         fourths = np.vecdot(squares, squares) / self.n
         found = []
-        if isinstance(self.design, Random):
+        if isinstance(self.design, Random) or not variances.any():
             widths = stdtrit(self.n - 1, PROBABILITY) * np.sqrt(variances / (self.n - 1))
             widths *= constants.WIDTH_FACTORS["random", 0] if self.options.calibrated else 1
         else:

@@ -9,7 +9,7 @@ from polylevel.cubature.rule import Mean
 from polylevel.cubature.widths import MISSED
 from polylevel.engine.corrections import Correction
 from polylevel.engine.estimate import Total
-from polylevel.engine.probes import Probes
+from polylevel.engine.probes import INTERIOR, Probes
 from polylevel.models.model import Model
 
 
@@ -47,7 +47,9 @@ class MeanSum:
         hidden = size * ((mean.is_constant & ~is_offset) | mean.rests_on_few)
         for probe in probes.on((level - 1, level)) if level else ():
             beyond = np.abs(probe.values[level] - probe.values[level - 1] - mean.estimate).max(axis=0)
-            hidden = np.maximum(hidden, np.where(beyond > 2 * mean.spread, beyond, 0))
+            # What a random point finds is no rare event: the design has aliased with the mesh.
+            weight = mean.n / MISSED if probe.kind == INTERIOR else 1
+            hidden = np.maximum(hidden, np.where(beyond > 2 * mean.spread, weight * beyond, 0))
         return np.maximum(mean.half_width, hidden * MISSED / mean.n)
 
     def _corrections(self) -> list[Correction]:

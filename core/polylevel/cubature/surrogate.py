@@ -27,11 +27,18 @@ _MAPS: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class KernelSurrogate:
-    """The posterior of a Gaussian process given values on a lattice. A point costs O(n d), or O(n log n) for `std`."""
+    """The posterior of a Gaussian process given values on a lattice. A point costs O(n d), or O(n log n) for `std`.
+
+    Attributes
+    ----------
+    inputs : Inputs
+    periodise : str
+    nodes, values : array
+        The lattice, before the map, and the values there.
+    """
 
     inputs: Inputs
     periodise: str
-    #: The lattice, before the map, and the values there.
     nodes: Array
     values: Array
     _posterior: Posterior
@@ -41,17 +48,37 @@ class KernelSurrogate:
         return f"KernelSurrogate({len(self.nodes):,} points, order {self._posterior.order}, {self.inputs})"
 
     def __call__(self, y: ArrayLike) -> Array:
-        """The posterior mean at (M, N) points."""
+        """The posterior mean.
+
+        Parameters
+        ----------
+        y : array of shape (M, N)
+
+        Returns
+        -------
+        array of shape (M,)
+        """
         mean = self.values.mean()
         weights = fft.irfft(fft.rfft(self.values - mean) / self._posterior.eigenvalues)
         return mean + np.concatenate([block @ (weights - weights.mean()) for block in self._covariances(y)])
 
     def std(self, y: ArrayLike) -> Array:
-        """The posterior standard deviation. Its bands are too narrow below about 512 points."""
-        posterior, n = self._posterior, len(self.nodes)
+        """The posterior standard deviation. Its bands are too narrow below about 512 points.
+
+        Parameters
+        ----------
+        y : array of shape (M, N)
+
+        Returns
+        -------
+        array of shape (M,)
+        """
+        posterior = self._posterior
+        n = len(self.nodes)
         assert posterior.multiplicities is not None
         prior = less_one(bernoulli(np.zeros((len(self.inputs), 1)), posterior.order), posterior.shape)[0]
-        ring, shares = posterior.eigenvalues[0], []
+        ring = posterior.eigenvalues[0]
+        shares = []
         for block in self._covariances(y):
             modes = fft.rfft(block)
             first = modes[:, 0].real
@@ -81,10 +108,23 @@ def kernel_surrogate(
     vectorized: bool = True,
     rng: Seed = None,
 ) -> KernelSurrogate:
-    """Interpolate f, with one output, at the n points of a shifted lattice, in O(n log n). n is a power of 2.
+    """Interpolate f at the points of a shifted lattice, in O(n log n).
 
-    `periodise` is "cosine", x = sin²(πu), which keeps f as smooth as it is; "tent"; or "none" for a periodic f.
     Use it for pointwise error bands in a few dimensions. `approximate` converges faster on smooth functions.
+
+    Parameters
+    ----------
+    f, inputs, vectorized
+        As in `integrate`, with one output.
+    n : int
+        The number of points, a power of 2.
+    periodise : {"cosine", "tent", "none"}
+        The first, x = sin²(πu), keeps f as smooth as it is. The last is for a periodic f.
+    rng : int or Generator, optional
+
+    Returns
+    -------
+    KernelSurrogate
     """
     one_of("periodise", periodise, _MAPS)
     model = integrand_model(f, inputs, vectorized)

@@ -94,7 +94,10 @@ class Certificate:
         if not self.can_deepen:
             bias = self.bias[output]
             left = f"leaves a discretisation error of about {bias:.1e}" if bias < np.inf else "shows no convergence yet"
-            remedy = "Raise the model's max_level, loosen the tolerance, or pass the levels as a list if the finest is your target."
+            remedy = (
+                "Raise the model's max_level, loosen the tolerance, or pass the levels as a list if the finest is your "
+                "target."
+            )
             return Halt(Status.FINEST_LEVEL, f"The finest level, {self.L}, {left}.", remedy)
         sizes = np.array([correction.size[output] for correction in self.estimate.corrections])
         window = min(len(sizes) // 2, constants.RECENT_CORRECTIONS)

@@ -1,6 +1,6 @@
 """What a method has made of its runs, in the form that the certificate judges."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -10,8 +10,8 @@ from polylevel import constants
 from polylevel._types import Array
 from polylevel.engine.corrections import Correction
 from polylevel.least_squares.validation import ROUND_OFF, Validation, blind_spot, root_mean_square
-from polylevel.polynomials.index_sets import contains, keys_of
 from polylevel.polynomials.expansion import Expansion, add
+from polylevel.polynomials.index_sets import contains, keys_of
 from polylevel.polynomials.tails import Tail, assess_tails
 
 #: A cut tail that moves a moment by less than this much of the standard deviation only widens the intervals.
@@ -64,7 +64,7 @@ class Term:
     samples: int
     points: int
     work: float
-    #: These are computed only if someone asks: ‖G − I‖; and the points, with the polynomial's value there when left out.
+    #: Computed only if asked for: ‖G − I‖; and the points, with the polynomial's value at each when it is left out.
     gram_deviation: Callable[[], float]
     held_out: Callable[[], tuple[Array, Array]] | None = None
 
@@ -102,10 +102,10 @@ class PolynomialSum:
         errors = [bound * np.abs(multiplier) for bound, multiplier in zip(self._bounds(), multipliers, strict=True)]
         surrogate = add(parts)
         largest = np.max([surrogate.norm, *(part.norm for part in parts)], axis=0)
-        sampling_error = np.maximum(combine(errors), ROUND_OFF * largest)
+        sampling_error = np.maximum(np.hypot.reduce(errors), ROUND_OFF * largest)
         tails = assess_tails(surrogate.space, surrogate.coefficients, sampling_error)
-        tail_error = combine([np.zeros_like(bias), *(error_of(tail, surrogate) for tail in tails)])
-        error = combine([bias, sampling_error, tail_error])
+        tail_error = np.hypot.reduce([np.zeros_like(bias), *(error_of(tail, surrogate) for tail in tails)])
+        error = np.hypot.reduce([bias, sampling_error, tail_error])
         # An early fit may have found none of the variance yet, which then shows in its error.
         size = np.maximum(surrogate.std, sampling_error / 4)
         return Total(errors, sampling_error, error, size, surrogate.norm, surrogate, multipliers, tails, tail_error)
@@ -148,11 +148,6 @@ def multipliers_of(slopes: Sequence[Array], richardson: Array) -> list[Array]:
     for slope in slopes[:0:-1]:
         multipliers.append(1 + slope * multipliers[-1])
     return multipliers[::-1]
-
-
-def combine(errors: Iterable[Array]) -> Array:
-    """The size of a sum of errors that are mostly, but not exactly, orthogonal."""
-    return np.sum(np.power(list(errors), constants.NORM_POWER), axis=0) ** (1 / constants.NORM_POWER)
 
 
 def error_of(tail: Tail, surrogate: Expansion) -> Array:

@@ -1,7 +1,7 @@
 """The study loop: runs, then an estimate, then its certificate, then the next runs.
 
-A method is a generator that never calls a model. It yields a list of batches, and goes on once they have their values; or
-it yields a function that makes its estimate, and is sent the certificate.
+A method is a generator that never calls a model. It yields a list of batches, and goes on once they have their
+values; or it yields a function that makes its estimate, and is sent the certificate.
 """
 
 import itertools

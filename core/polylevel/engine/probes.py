@@ -1,7 +1,7 @@
 """Runs where models break: at the corners of the inputs' range, at the output's extremes, and on a deeper level.
 
-Thresholds such as yield, contact or a change of mode sit where inputs or the output are extreme, which a few random points
-miss. The same points serve on every level, so none is run twice.
+Thresholds such as yield, contact or a change of mode sit where inputs or the output are extreme, which a few random
+points miss. The same points serve on every level, so none is run twice.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -17,7 +17,9 @@ from polylevel.models.runs import Batch
 from polylevel.polynomials.expansion import Expansion
 from polylevel.polynomials.inputs import Inputs
 
-CORNER, INTERIOR, EXTREME = "corner", "interior", "extreme"
+CORNER = "corner"
+INTERIOR = "interior"
+EXTREME = "extreme"
 #: The interior points on every level, and in a deep look-ahead: an error that oscillates can vanish at two.
 INTERIOR_POINTS = 2
 LOOK_AHEAD_POINTS = 3
@@ -140,7 +142,7 @@ def look_ahead(L: int, max_level: int, cost: Callable[[int], float], work: float
 
 
 def _corner_signs(N: int, rng: np.random.Generator) -> Array:
-    """Columns of a Hadamard matrix, so that two inputs meet in all four corners; while they last, three in all eight."""
+    """Columns of a Hadamard matrix: two inputs meet in all four corners and, of few inputs, three in all eight."""
     rows = np.arange(corner_count(N))
     columns = sorted(rows[1:].tolist(), key=lambda column: (column.bit_count() % 2 == 0, column.bit_count()))
     chosen = rng.permutation(np.resize(columns, N))

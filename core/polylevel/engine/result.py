@@ -26,6 +26,7 @@ class Report:
     reused_work: float
     seconds: float
     blind_spot: float
+    levels: tuple[Any, ...] = ()
 
     @property
     def converged(self) -> bool:
@@ -45,6 +46,11 @@ class Report:
         if self.status is Status.CONVERGED:
             return "Converged: the error bound meets the tolerance."
         return self.reason if np.isnan(self.tolerance).all() else f"Not converged. {self.reason}"
+
+    @property
+    def other_work(self) -> float:
+        """The work that belongs to none of `levels`: checks, dropped levels, and a step that was cut short."""
+        return float(max(self.work + self.reused_work - sum(level.work for level in self.levels), 0))
 
     def _blind_spots(self, finest: float) -> str:
         alone = f"; {_percent(finest)} if it is on the finest level alone" if finest > self.blind_spot else ""
@@ -149,11 +155,6 @@ class Result(Report):
     def L(self) -> int:
         """The finest level in the surrogate. The look-ahead goes deeper."""
         return self.levels[-1].level if self.levels else 0
-
-    @property
-    def other_work(self) -> float:
-        """The work that belongs to none of `levels`: checks, dropped levels, and a step that was cut short."""
-        return max(self.work + self.reused_work - sum(level.work for level in self.levels), 0)
 
     @cached_property
     def runs(self) -> Any:

@@ -16,7 +16,8 @@ _MAX_ENTRIES = 4_000_000
 
 def odd_odds(indices: IntArray) -> Array:
     """For each input, the log odds against an odd degree; they grow as the chosen terms show it to be even."""
-    odd, involved = (indices & 1).sum(axis=0), (indices > 0).sum(axis=0)
+    odd = (indices & 1).sum(axis=0)
+    involved = (indices > 0).sum(axis=0)
     return -np.log(np.minimum(2.5 * (odd + 0.5) / (involved + 1), 1))
 
 
@@ -26,8 +27,10 @@ def neighbours(indices: IntArray, sizes: Array, count: int) -> IntArray:
     Two steps are needed because symmetry makes every other coefficient zero. A term is expected to be as large
     as its parents times the importance of the input that it raises, and smaller for each parent that is missing.
     """
-    N, (log_sizes, importance) = indices.shape[1], _log_sizes(indices, sizes)
-    keys, steps = keys_of(indices), key_steps(N)
+    N = indices.shape[1]
+    (log_sizes, importance) = _log_sizes(indices, sizes)
+    keys = keys_of(indices)
+    steps = key_steps(N)
     once = keys[:, None] + steps
     # A double step counts only past a missing term, so that each candidate is reached once along each input.
     parent, column = np.nonzero(~contains(keys, once))
@@ -35,11 +38,14 @@ def neighbours(indices: IntArray, sizes: Array, count: int) -> IntArray:
     new = ~contains(keys, twice)
     edges = np.concatenate([once[parent, column], twice[new]])
     stride = np.repeat([1, 2], [len(parent), new.sum()])
-    parent, column = np.concatenate([parent, parent[new]]), np.concatenate([column, column[new]])
+    parent = np.concatenate([parent, parent[new]])
+    column = np.concatenate([column, column[new]])
 
     _, first, slot, reached = np.unique(edges, return_index=True, return_inverse=True, return_counts=True)
     score = np.bincount(slot, log_sizes[parent] + importance[column] - (stride - 1)) / reached
-    parent, column, stride = parent[first], column[first], stride[first]
+    parent = parent[first]
+    column = column[first]
+    stride = stride[first]
     degree = indices[parent, column]
     score -= _MISSING_PARENT * ((indices > 0).sum(axis=1)[parent] + (degree == 0) - reached)
     odds = odd_odds(indices)
@@ -93,7 +99,8 @@ def _log_sizes(indices: IntArray, sizes: Array) -> tuple[Array, Array]:
 
 def ranked(lists: Sequence[tuple[IntArray, Array]], chosen: IntArray, highest: Array) -> tuple[IntArray, Array]:
     """Merge lists of terms with ranks, keeping each new and allowed term once, at its best rank."""
-    indices, ranks = np.concatenate([part[0] for part in lists]), np.concatenate([part[1] for part in lists])
+    indices = np.concatenate([part[0] for part in lists])
+    ranks = np.concatenate([part[1] for part in lists])
     order = np.argsort(ranks, kind="stable")
     keys = keys_of(indices)
     order = order[np.sort(np.unique(keys[order], return_index=True)[1])]

@@ -51,7 +51,9 @@ class LevelFit:
     """The joint fit, found by projecting both the difference and the control off the polynomials."""
 
     def __init__(self, data: Data, basis: Stepwise) -> None:
-        self.data, self.basis, self.indices = data, basis, basis.indices
+        self.data = data
+        self.basis = basis
+        self.indices = basis.indices
         self.coefficients, self.residuals = self._project(data.difference)
         self.slope = np.zeros(data.difference.shape[1])
         self._control_leverages: Array | float = 0.0
@@ -128,11 +130,13 @@ def reselect(
     `importance` scales the outputs, and `hints` are terms that matter on the level below, largest first.
     `strictness` scales the evidence that a term needs, and `most` replaces the usual limit on their number.
     """
-    data, M = fit.data, len(fit.data.z)
+    data = fit.data
+    M = len(fit.data.z)
     floor = float((ROUND_OFF * importance) ** 2 @ (data.roots**2 @ data.difference**2)) + 1e-300
     prune = partial(_prune, importance=importance, floor=floor)
     nearby = lru_cache(maxsize=1)(partial(_nearby, importance=importance, hints=hints))
-    fit, wide = prune(fit), False
+    fit = prune(fit)
+    wide = False
     for _ in range(_ROUNDS):
         checkpoint()
         K = len(fit.indices)
@@ -173,7 +177,8 @@ def _prune(fit: LevelFit, importance: Array, floor: float) -> LevelFit:
 
 def _nearby(fit: LevelFit, importance: Array, hints: IntArray) -> list[tuple[IntArray, Array]]:
     """The neighbours of the fit's terms, and the hints, each with their ranks."""
-    (M, N), K = fit.data.z.shape, len(fit.indices)
+    (M, N) = fit.data.z.shape
+    K = len(fit.indices)
     near = candidates.neighbours(fit.indices, fit.sizes(importance), 100 + 2 * N + max(6 * K, M))
     hints = hints[: 8 + 3 * K]
     return [(near, np.arange(len(near), dtype=float)), (hints, np.maximum(np.arange(len(hints)) - K, 0.0))]

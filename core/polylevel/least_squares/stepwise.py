@@ -42,7 +42,8 @@ class Stepwise:
         """Drop each term that explains less than its `threshold` times the noise variance (at least `floor`)."""
         coefficients, residuals = self.solve(values)
         noise = max(float(np.sum(residuals**2)), floor) / max(len(values) - len(self.indices), 1)
-        squares, allowed = np.sum(coefficients**2, axis=1), threshold * noise
+        squares = np.sum(coefficients**2, axis=1)
+        allowed = threshold * noise
         suspects = np.flatnonzero(squares < allowed * np.diag(self.inverse))
         suspects = suspects[np.argsort(squares[suspects] / np.diag(self.inverse)[suspects], kind="stable")]
         # Terms that stand in for one another each look weak, though together they matter.
@@ -81,10 +82,12 @@ class Stepwise:
         projection = self.inverse @ overlap
         own = columns @ columns.T
         schur = own - overlap.T @ projection
-        free, contest = len(residuals) - len(self.indices), schur
+        free = len(residuals) - len(self.indices)
+        contest = schur
         if aside is not None:
             residuals = residuals - np.outer(aside, aside @ residuals)
-            free, contest = free - 1, schur - np.outer(columns @ aside, columns @ aside)
+            free = free - 1
+            contest = schur - np.outer(columns @ aside, columns @ aside)
         total = float(np.sum(residuals**2))
         chosen = _greedy_path(contest, own.diagonal().copy(), columns @ residuals, penalties, total, free, room, floor)
         if not len(chosen):
@@ -103,13 +106,20 @@ def _greedy_path(
 
     It overwrites `moments`.
     """
-    (count, outputs), floor = moments.shape, max(floor, 1e-13 * total)
-    remaining, factor, path = np.empty(count), np.empty((min(room, count), count)), np.zeros(count, np.int64)
+    (count, outputs) = moments.shape
+    floor = max(floor, 1e-13 * total)
+    remaining = np.empty(count)
+    factor = np.empty((min(room, count), count))
+    path = np.zeros(count, np.int64)
     for c in range(count):
         remaining[c] = schur[c, c]
-    score, best_score, best_length = 0.0, 0.0, 0
+    score = 0.0
+    best_score = 0.0
+    best_length = 0
     for step in range(len(factor)):
-        pick, best_merit, gain = -1, -np.inf, 0.0
+        pick = -1
+        best_merit = -np.inf
+        gain = 0.0
         for c in range(count):
             if remaining[c] > _INDEPENDENCE * norms[c] + 1e-300:
                 square = 0.0
@@ -117,10 +127,13 @@ def _greedy_path(
                     square += moments[c, q] * moments[c, q]
                 merit = square / remaining[c] * (free - step) / total - penalties[c]
                 if merit > best_merit:
-                    pick, best_merit, gain = c, merit, square / remaining[c]
+                    pick = c
+                    best_merit = merit
+                    gain = square / remaining[c]
         if pick < 0 or total <= floor or step > 1.5 * best_length + 16:
             break
-        row, root = factor[step], math.sqrt(remaining[pick])
+        row = factor[step]
+        root = math.sqrt(remaining[pick])
         for c in range(count):
             row[c] = schur[pick, c] / root
         for earlier in range(step):
@@ -131,10 +144,14 @@ def _greedy_path(
             remaining[c] -= row[c] * row[c]
             for q in range(outputs if c != pick else 0):
                 moments[c, q] -= row[c] / root * moments[pick, q]
-        before, total, remaining[pick], path[step] = total, max(total - gain, floor), 0.0, pick
+        before = total
+        total = max(total - gain, floor)
+        remaining[pick] = 0.0
+        path[step] = pick
         score += (free - step - 1) * math.log(before / total) - penalties[pick]
         if score > best_score:
-            best_score, best_length = score, step + 1
+            best_score = score
+            best_length = step + 1
     return path[:best_length]
 
 

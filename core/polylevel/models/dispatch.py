@@ -14,8 +14,9 @@ from polylevel.models.workers import Task, Workers
 POLL_SECONDS = 0.1
 #: How long runs in flight may hold up a call that is out of time, or has been stopped.
 GRACE_SECONDS = 2.0
-#: After a failure they are awaited until they have taken this many times as long as expected.
+#: After a failure they are awaited until they have taken this many times as long as expected, or these seconds.
 _PATIENCE = 10
+_UNTIMED_SECONDS = 5.0
 Receiver: TypeAlias = Callable[[Task, Outcome], None]
 #: Takes over a task that is still running when the call ends, and the time at which it was handed out.
 Keeper: TypeAlias = Callable[[Task, Future[Outcome], float], None]
@@ -31,8 +32,10 @@ class Dispatch:
     """One batch on workers, which never get more tasks than they can start."""
 
     def __init__(self, workers: Workers, simulator: Simulator, receive: Receiver, checkpoint: Checkpoint) -> None:
-        self._workers, self._simulator = workers, simulator
-        self._receive, self._checkpoint = receive, checkpoint
+        self._workers = workers
+        self._simulator = simulator
+        self._receive = receive
+        self._checkpoint = checkpoint
         self._pending: dict[Future[Outcome], tuple[Task, float]] = {}
         self._running_since: dict[Future[Outcome], float] = {}
 
@@ -102,7 +105,11 @@ class Dispatch:
                 keep(task, future, since)
 
     def _patience(self) -> float:
-        ends = [since + _PATIENCE * (task.seconds or float("inf")) for task, since in self._pending.values()]
+        """A run that arrives after its call is still kept, but a cluster may be shut down before that."""
+        untimed = _UNTIMED_SECONDS if self._workers.can_withdraw else 60 * _UNTIMED_SECONDS
+        ends = [
+            since + (_PATIENCE * task.seconds if task.seconds else untimed) for task, since in self._pending.values()
+        ]
         return max([time.monotonic(), *ends]) + GRACE_SECONDS
 
 

@@ -3,11 +3,14 @@
 It only decides how thoroughly a store is checked. A change that is noticed in vain costs some repeated runs.
 """
 
+import contextlib
 import dis
 import functools
 import hashlib
 import importlib.util
+import io
 import os
+import pickle
 import shutil
 import sys
 import sysconfig
@@ -19,7 +22,10 @@ from typing import Any
 
 import numpy as np
 
-_MOST_OBJECTS, _MOST_ITEMS, _MOST_BYTES = 200_000, 20_000, 2**27
+_MOST_OBJECTS = 200_000
+_MOST_ITEMS = 20_000
+_MOST_TEXTS = 300
+_MOST_BYTES = 2**27
 #: A library's object, such as an interpolator, is followed through this many others of libraries.
 _LIBRARY_DEPTH = 2
 #: Files that a solver names count if they are programs or scripts. Other files may be ones that it writes.
@@ -33,20 +39,26 @@ def fingerprint(solver: object) -> str:
     waiting: deque[tuple[Any, int]] = deque([(solver, 0)])
     # Holding each object keeps its id from being used again.
     seen: dict[int, Any] = {}
+    texts: dict[str, None] = {}
+    folders = {Path(): None}
     while waiting and len(seen) < _MOST_OBJECTS:
         thing, depth = waiting.popleft()
         digest.update(b"str" if isinstance(thing, os.PathLike) else type(thing).__qualname__.encode())
         if thing is None or isinstance(thing, bool | int | float | complex | np.generic):
             digest.update(repr(thing).encode())
         elif isinstance(thing, str | os.PathLike):
-            digest.update(str(thing).encode(errors="replace") + _programs_in(str(thing)))
+            digest.update(str(thing).encode(errors="replace"))
+            texts[str(thing)] = None
         elif isinstance(thing, bytes):
             digest.update(thing)
         elif id(thing) not in seen:
             seen[id(thing)] = thing
+            if isinstance(thing, FunctionType) and not _is_library(thing.__globals__.get("__name__")):
+                folders[Path(thing.__code__.co_filename).parent] = None
             is_foreign = _is_library(type(thing).__module__) and type(thing).__module__ not in ("builtins", "functools")
             if depth + is_foreign <= _LIBRARY_DEPTH or isinstance(thing, np.ndarray):
                 waiting.extend((part, depth + is_foreign) for part in _parts(thing))
+    digest.update(b"".join(sorted(set(map(_file_digest, _programs(list(texts)[:_MOST_TEXTS], list(folders)))))))
     return digest.hexdigest()
 
 
@@ -140,6 +152,13 @@ def _object_parts(thing: Any) -> Iterator[Any]:
     if isinstance(thing, staticmethod | classmethod):
         yield thing.__func__
         return
+    if _is_library(type(thing).__module__) and not hasattr(thing, "__wrapped__"):
+        # Only its own library knows where it keeps its data.
+        with contextlib.suppress(Exception):
+            pickler = _DataPickler(file := io.BytesIO())
+            pickler.dump(thing)
+            yield from (file.getvalue(), *pickler.code)
+            return
     try:
         # Its attributes and slots, without any code of its own being run.
         state = object.__getstate__(thing)
@@ -169,13 +188,36 @@ def _version(package: str) -> str:
         return ""
 
 
-def _programs_in(text: str) -> bytes:
-    """The digests of the programs and scripts that a path or a command line names."""
-    if len(text) > 500 or "\0" in text or "\n" in text:
-        return b""
-    words = dict.fromkeys([text, *text.split()[:4]])
-    found = (word if Path(word).suffix.lower() in _SCRIPTS else shutil.which(word) for word in words if word)
-    return b"".join(_file_digest(Path(file)) for file in found if file)
+def _programs(texts: list[str], folders: list[Path]) -> Iterator[Path]:
+    """The programs and scripts that these paths and command lines may name, from these folders or those they name."""
+    texts = [text for text in texts if 0 < len(text) < 250 and text.isprintable()]
+    words = list(dict.fromkeys(word for text in texts for word in (text, *text.split())))
+    folders = list(
+        dict.fromkeys(folders + [base / text for base in folders for text in texts if os.path.isdir(base / text)])
+    )
+    for word in words:
+        if program := shutil.which(word):
+            yield Path(program)
+        for path in (folder / word for folder in folders):
+            if os.path.isfile(path) and (path.suffix.lower() in _SCRIPTS or os.access(path, os.X_OK)):
+                yield path
+
+
+class _DataPickler(pickle.Pickler):
+    """Writes a library's object for its digest, and sets aside the code in it. Nothing is ever unpickled."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.code: list[Any] = []
+        # Without a memo, equal strings are written alike whether or not they are one object.
+        self.fast = True
+
+    def persistent_id(self, thing: Any) -> str | None:
+        if isinstance(thing, FunctionType | MethodType):
+            self.code.append(thing)
+            return "code"
+        # SciPy's distributions hold NumPy's global generator, which differs in each process.
+        return "random" if isinstance(thing, np.random.RandomState) else None
 
 
 def _file_digest(path: Path) -> bytes:

@@ -17,7 +17,8 @@ from polylevel.models.store import StoreError
 from polylevel.models.workers import Task
 
 #: A run is awaited until it has taken this many times as long as expected, and these seconds more.
-_PATIENCE, _SPARE_SECONDS = 3, 5.0
+_PATIENCE = 3
+_SPARE_SECONDS = 5.0
 _LOG = logging.getLogger("polylevel")
 _IN_FLIGHT: set["LateRun"] = set()
 
@@ -26,7 +27,6 @@ _IN_FLIGHT: set["LateRun"] = set()
 class LateRun:
     store: Path
     task: Task
-    repeat: bool
     since: float
     arrived: threading.Event = field(default_factory=threading.Event)
 
@@ -51,8 +51,8 @@ def keep(run: LateRun, future: Future[Outcome], save: Callable[[Outcome], None])
     future.add_done_callback(arrive)
 
 
-def in_flight(store: Path, level: int, repeat: bool) -> list[LateRun]:
-    return [run for run in _IN_FLIGHT.copy() if (run.store, run.task.level, run.repeat) == (store, level, repeat)]
+def in_flight(store: Path) -> list[LateRun]:
+    return [run for run in _IN_FLIGHT.copy() if run.store == store]
 
 
 @atexit.register

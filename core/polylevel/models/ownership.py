@@ -27,7 +27,8 @@ class OwnedError(Exception):
 
 class Ownership:
     def __init__(self, store: Path) -> None:
-        self._store, self._path = store, store.with_name(store.name + ".lock")
+        self._store = store
+        self._path = store.with_name(store.name + ".lock")
         self._note = {
             "token": secrets.token_hex(8),
             "host": socket.gethostname(),
@@ -100,7 +101,8 @@ class Ownership:
                 draft.replace(path)
 
     def _beat(self) -> None:
-        last, allowed = time.monotonic(), SILENCE_SECONDS
+        last = time.monotonic()
+        allowed = SILENCE_SECONDS
         while not self._released.wait(_BEAT_SECONDS):
             # A solver that holds the interpreter's lock silences this thread for as long as it runs.
             silence = time.monotonic() - last

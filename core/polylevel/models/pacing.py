@@ -15,7 +15,11 @@ class Pace:
     #: The seconds of the latest call of each size, with the latest last.
     _calls: dict[int, float] = field(default_factory=dict)
 
+    #: The least time that a run has taken.
+    quickest: float = float("inf")
+
     def note(self, size: int, seconds: float) -> None:
+        self.quickest = min(self.quickest, seconds / size)
         self._calls.pop(size, None)
         self._calls[size] = max(seconds, 1e-9)
 
@@ -36,7 +40,9 @@ class Pace:
         return size + 1 if shares_start_up and size < 1e9 and list(self._calls) == [int(size)] else size
 
     def _fit(self) -> tuple[float, float]:
-        small, large, latest = min(self._calls), max(self._calls), next(reversed(self._calls))
+        small = min(self._calls)
+        large = max(self._calls)
+        latest = next(reversed(self._calls))
         if small < large:
             each = (self._calls[large] - self._calls[small]) / (large - small)
             each = max(each, self._calls[large] / large / _MOST_GROWTH)

@@ -115,7 +115,8 @@ def umbridge_model(
     plain = json.loads(json.dumps([dict(config) for config in configs or [{}]], default=lambda value: value.tolist()))
     if any(config in plain[:level] for level, config in enumerate(plain)):
         raise ValueError(f"Two levels have the same config in {plain}. Give each level its own.")
-    server, named = _Server(url.rstrip("/")), as_inputs(inputs)
+    server = _Server(url.rstrip("/"))
+    named = as_inputs(inputs)
     offered = server.ask("Info", "models", None, _SET_UP_SECONDS)
     if name not in offered:
         raise ModelError(f"The UM-Bridge server at {url} has no model {name!r}. Supported models are: {offered}.")

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from polylevel._types import Array, IntArray
 from polylevel.models import late_runs
 from polylevel.models.budget import Budget
 from polylevel.models.dispatch import POLL_SECONDS, Dispatch, Keeper, Receiver, run_here
+from polylevel.models.mailbox import Letter, Mailbox, collect, folder_of
 from polylevel.models.pacing import Pace
 from polylevel.models.runs import Batch, Runs
 from polylevel.models.simulator import ModelError, Outcome
@@ -47,6 +49,7 @@ class Runner:
         self._simulator = budget.model.simulator
         self._path = store
         self._checks_store = store_check
+        self._is_repeat = False
         self._paces: defaultdict[int, Pace] = defaultdict(Pace)
         if executor is None and self._simulator.is_remote:
             # This thread stays free to keep the time, should the server hang.
@@ -62,6 +65,8 @@ class Runner:
                 store = stack.enter_context(contextlib.closing(RunStore(self._path, self._model.inputs)))
                 self._check = StoreCheck(store, self._model, self._checks_store, self._repeat)
                 stack.enter_context(contextlib.closing(self._check))
+                for letter in collect(store.file, is_last_call=not late_runs.in_flight(store.file)):
+                    _save(store, letter)
             self._runs = Runs(self._model.inputs, plan, store, remembers)
             yield self._runs
 
@@ -79,9 +84,7 @@ class Runner:
         if runs.store:
             self._check.verify(levels)
             # Listed before the store is read, so that none arrives unnoticed in between.
-            late = [
-                run for level in levels for run in late_runs.in_flight(runs.store.file, level, batches[0].is_repeat)
-            ]
+            late = [run for run in late_runs.in_flight(runs.store.file) if run.task.level in levels]
         self.budget.admit(runs, batches)
         in_flight = {(run.task.level, point.tobytes()) for run in late for point in run.task.y}
         if self.budget.costs_are_seconds and self.budget.max_work < np.inf and self._workers:
@@ -114,7 +117,8 @@ class Runner:
                             batches[owner], task.level, rows[own], values[own], outcome.seconds / len(done)
                         )
 
-        keep = partial(self._keep, batches[0].is_repeat) if self._runs.store else None
+        self._is_repeat = batches[0].is_repeat
+        keep = self._keep if self._runs.store else None
         self._dispatch({level: runs.y[:most] for level, runs in wanted.items()}, receive, keep)
 
     def _await(self, late: list[late_runs.LateRun], batches: Sequence[Batch]) -> None:
@@ -126,10 +130,14 @@ class Runner:
                 run.arrived.wait(POLL_SECONDS)
         self.budget.take_stored(self._runs, batches)
 
-    def _keep(self, repeat: bool, task: Task, future: Future[Outcome], since: float) -> None:
-        assert self._runs.store is not None
-        run = late_runs.LateRun(self._runs.store.file, task, repeat, since)
-        late_runs.keep(run, future, partial(_save_late, run, self._model.inputs, self._check.passed[task.level]))
+    def _keep(self, task: Task, future: Future[Outcome], since: float) -> None:
+        assert self._runs.store is not None and self._workers is not None and task.mailbox is not None
+        file = self._runs.store.file
+        if not self._workers.can_withdraw:
+            task.mailbox.folder.mkdir(exist_ok=True)
+        late_runs.keep(
+            late_runs.LateRun(file, task, since), future, partial(_save_late, file, self._model.inputs, task)
+        )
 
     def _repeat(self, level: int, y: Array, compare: Receiver) -> None:
         self._dispatch({level: y}, compare, None)
@@ -166,9 +174,17 @@ class Runner:
                 self.budget.require(size * self.budget.cost(level))
                 if self._workers and seconds:
                     # A run that outlasts the call is lost if its workers are shut down then.
-                    self.budget.require_time(seconds)
-                yield Task(level, np.arange(start, start + size), y[start : start + size], seconds)
+                    self.budget.require_time(size * self._paces[level].quickest)
+                yield Task(
+                    level, np.arange(start, start + size), y[start : start + size], seconds, self._mailbox(level)
+                )
                 start += size
+
+    def _mailbox(self, level: int) -> Mailbox | None:
+        """None for the repeats that check a store."""
+        if self._runs.store is None or level not in self._check.passed:
+            return None
+        return Mailbox(folder_of(self._runs.store.file), self._check.passed[level], self._is_repeat)
 
     def _task_size(self, level: int, batch: int) -> int:
         vectorized = self._simulator.vectorized
@@ -198,12 +214,18 @@ def _open_runs(batches: Sequence[Batch], level: int, left_out: set[tuple[int, by
     return parts[0] if len(parts) == 1 else _Open(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _save_late(run: late_runs.LateRun, inputs: Inputs, solver: str, outcome: Outcome) -> None:
+def _save_late(file: Path, inputs: Inputs, task: Task, outcome: Outcome) -> None:
+    assert task.mailbox is not None
+    with RunStore.borrowed(file, inputs) as store:
+        _save(store, task.mailbox.letter(task.level, task.y, outcome))
+
+
+def _save(store: RunStore, letter: Letter) -> None:
     """Unless the store has gone to another solver in the meantime."""
-    level = run.task.level
-    shape = list(outcome.values.shape[1:])
-    with RunStore.borrowed(run.store, inputs) as store:
-        solvers = solvers_of(store, level)
-        if solver in solvers["current"] + solvers["earlier"] and store.fact("output shape", shape) == shape:
-            seconds = outcome.seconds / len(outcome.rows)
-            store.add_runs(level, run.repeat, run.task.y[outcome.rows], outcome.values, seconds)
+    solvers = solvers_of(store, letter.level)
+    shape = list(letter.values.shape[1:])
+    is_ours = letter.solver in solvers["current"] + solvers["earlier"] and letter.y.shape[1] == len(
+        store.fact("inputs")
+    )
+    if is_ours and store.fact("output shape", shape) == shape:
+        store.add_runs(letter.level, letter.repeat, letter.y, letter.values, letter.seconds / len(letter.y))

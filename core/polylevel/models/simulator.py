@@ -91,7 +91,8 @@ class Simulator:
         if len(values) and not -MAX_VALUE <= values.min() <= values.max() <= MAX_VALUE:
             failed = ~(np.abs(values).reshape(len(values), -1).max(axis=1) <= MAX_VALUE)
             failure = failure or self._unusable(y, level, values, failed)
-            rows, values = np.flatnonzero(~failed), values[~failed]
+            rows = np.flatnonzero(~failed)
+            values = values[~failed]
         return Outcome(rows, values, time.perf_counter() - started, failure)
 
     def _unusable(self, y: Array, level: int, values: Array, failed: np.ndarray) -> ModelError:
@@ -111,7 +112,7 @@ class Simulator:
         # The model gets a copy, so that it cannot move the points that it is fitted at.
         call = partial(self.function, (y if self.vectorized else y[0]).copy(), level)
         # A call of many quick runs is not given the time-out of each in turn.
-        allowed = self.timeout and min(self.timeout * len(y), self.timeout + 4 * (expected or np.inf))
+        allowed = self.timeout and min(self.timeout * len(y), 10 * (self.timeout + (expected or np.inf)))
         try:
             returned = call_within(allowed, call) if allowed else call()
         except OverdueError:
@@ -140,7 +141,8 @@ class Simulator:
                 f"{self.subject(level)} returned {shown} at {self.describe(y[0])}, not real numbers in one array. "
                 "Return a number for each point, or one flat row of them."
             )
-        values, M = (array if self.vectorized else array[None]).astype(float), len(y)
+        values = (array if self.vectorized else array[None]).astype(float)
+        M = len(y)
         # With as many outputs as points, a tuple of outputs would pass for rows.
         if self.vectorized and isinstance(returned, tuple) and values.shape[1:] == (M,) and M > 1:
             raise ModelError(

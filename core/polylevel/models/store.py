@@ -5,8 +5,9 @@ import sqlite3
 import threading
 import time
 import weakref
+import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -32,7 +33,8 @@ _TABLES = (
 )
 #: Two points are one, computed twice, if they agree to the first of these in the standard variables and to the second
 #: of their own size. The step of a finite difference is far larger.
-_SAME_PLACE, _SAME_DIGITS = 1e-11, 1e-9
+_SAME_PLACE = 1e-11
+_SAME_DIGITS = 1e-9
 #: Runs are moved from the log into the file itself, and onto the disk, at most this often.
 _FLUSH_SECONDS = 1.0
 _DAMAGED = "It is damaged, perhaps by a copy that was cut short. Restore it from a backup, or choose another path."
@@ -59,14 +61,19 @@ class RunStore:
     """Every write is its own transaction, so a crash at any moment loses only the runs in flight."""
 
     def __init__(self, path: str | PathLike[str], inputs: Inputs) -> None:
-        self.path, self.file, self._inputs = path, Path(path).resolve(), inputs
-        self._lock, self._flushed = threading.RLock(), time.monotonic()
+        self.path = path
+        self.file = Path(path).resolve()
+        self._inputs = inputs
+        self._lock = threading.RLock()
+        self._flushed = time.monotonic()
+        self._has_grown = False
         with _OPENING, self._explained():
             self._ownership = Ownership(self.file)
             self._release = weakref.finalize(self, self._ownership.release)
             try:
                 self._db = sqlite3.connect(self.file, timeout=1, check_same_thread=False)
                 self._prepare()
+                self._check_contents()
                 self._check_inputs()
             except BaseException:
                 self.close()
@@ -90,6 +97,10 @@ class RunStore:
         with _OPENING, self._lock:
             if _OPEN.get(self.file) is self:
                 del _OPEN[self.file]
+            if self._has_grown:
+                with suppress(StoreError), self._explained():
+                    self.set_fact("checksum", self._checksum())
+                self._has_grown = False
             if hasattr(self, "_db"):
                 self._db.close()
             self._release()
@@ -191,6 +202,7 @@ class RunStore:
             self._ownership.confirm()
             with self._db:
                 self._db.executemany(statement, rows)
+            self._has_grown |= "facts" not in statement
             if time.monotonic() > self._flushed + _FLUSH_SECONDS:
                 self._db.execute("PRAGMA wal_checkpoint")
                 self._flushed = time.monotonic()
@@ -222,6 +234,22 @@ class RunStore:
             for statement in () if tables else (*_TABLES, *marks):
                 self._db.execute(statement)
 
+    def _check_contents(self) -> None:
+        """SQLite checks its own structure, but not the numbers. After a crash, the checksum is of fewer rows."""
+        noted = self.fact("checksum")
+        if noted and (now := self._checksum())[0] == noted[0] and now[1] != noted[1]:
+            raise StoreError(f"Cannot use the store {self.path}. {_DAMAGED}")
+
+    def _checksum(self) -> list[int]:
+        """The number of batches and runs, and a CRC of their points and values."""
+        count = 0
+        crc = 0
+        for query in ("SELECT points, CAST(density AS BLOB) FROM batches ORDER BY id", "SELECT point, value FROM runs"):
+            for first, second in self._db.execute(query):
+                count += 1
+                crc = zlib.crc32(second, zlib.crc32(first, crc))
+        return [count, crc]
+
     def _check_inputs(self) -> None:
         inputs = self._inputs
         quantiles = inputs.quantile(np.outer(_PROBABILITIES, np.ones(len(inputs)))).T
@@ -242,6 +270,8 @@ class RunStore:
                 yield
         except OwnedError as error:
             raise StoreError(f"Cannot use the store {self.path}. {error}") from None
+        except json.JSONDecodeError as error:
+            raise StoreError(f"Cannot use the store {self.path}. {_DAMAGED}") from error
         except (sqlite3.Error, OSError) as error:
             remedy = {
                 sqlite3.SQLITE_BUSY: "Another run is using it: wait for that to end, or choose another path.",

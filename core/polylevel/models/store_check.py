@@ -15,7 +15,8 @@ from polylevel.models.store import RunStore, StoreError
 from polylevel.models.workers import Task
 
 #: With another fingerprint, this share of a level's runs is repeated, but no more than this many.
-REPEATED_SHARE, MOST_REPEATS = 0.25, 30
+REPEATED_SHARE = 0.25
+MOST_REPEATS = 30
 #: A repeated run may differ from the stored one by this much of the level's values.
 _TOLERANCE = 1e-10
 #: The most fingerprints, and points of past mismatches, that a level remembers.
@@ -26,7 +27,10 @@ class StoreCheck:
     """`run(level, points, receiver)` makes the repeats. Without `is_on`, only the fingerprints are kept up."""
 
     def __init__(self, store: RunStore, model: Model, is_on: bool, run: Callable[[int, Array, Receiver], None]) -> None:
-        self._store, self._model, self._is_on, self._run = store, model, is_on, run
+        self._store = store
+        self._model = model
+        self._is_on = is_on
+        self._run = run
         #: The fingerprint of each level that has passed, as it was before this call ran it.
         self.passed: dict[int, str] = {}
         self._pure: set[int] = set()
@@ -65,7 +69,8 @@ class StoreCheck:
 
     def _trust(self, level: int, own: str, is_known: bool) -> None:
         self.passed[level] = own
-        solvers, has_runs = self._solvers(level), self._store.count(level) > 0
+        solvers = self._solvers(level)
+        has_runs = self._store.count(level) > 0
         if is_known or self._is_on or not has_runs:
             self._pure.add(level)
         if not is_known:
@@ -76,7 +81,8 @@ class StoreCheck:
 
     def _repeat(self, level: int, is_known: bool) -> None:
         count = self._store.count(level)
-        if not count:
+        # The look-ahead's few runs are the dearest of all, and the levels below vouch for the same solver.
+        if not count or (is_known and self._model.is_hierarchy and level > 0 and REPEATED_SHARE * count < 1):
             return
         mismatches = np.reshape(self._store.fact(f"mismatches {level}") or [], (-1, len(self._model.inputs)))
         points = self._store.some_points(level)
@@ -92,7 +98,9 @@ class StoreCheck:
             self._run(level, y, lambda task, outcome: self._compare(task, outcome, scale))
 
     def _compare(self, task: Task, outcome: Outcome, scale: Array) -> None:
-        store, simulator, y = self._store, self._model.simulator, task.y[outcome.rows]
+        store = self._store
+        simulator = self._model.simulator
+        y = task.y[outcome.rows]
         is_reshaped = list(outcome.values.shape[1:]) != store.fact("output shape")
         for row, stored, _ in store.find(task.level, False, y):
             now = outcome.values[row].ravel()

@@ -7,6 +7,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExec
 from typing import Any, NamedTuple
 
 from polylevel._types import Array, IntArray
+from polylevel.models.mailbox import Mailbox
 from polylevel.models.simulator import ModelError, Outcome, Simulator
 
 _TICKETS = itertools.count()
@@ -21,6 +22,7 @@ class Task(NamedTuple):
     y: Array
     #: How long it should take, once its level has been timed.
     seconds: float | None
+    mailbox: Mailbox | None = None
 
 
 class Workers:
@@ -33,9 +35,11 @@ class Workers:
                 "executor must be a concurrent.futures.Executor, such as ThreadPoolExecutor(8), or a Dask Client, "
                 f"not {executor!r}."
             )
-        self._executor, self._simulator = executor, simulator
+        self._executor = executor
+        self._simulator = simulator
         self._client: Any = getattr(executor, "_client", None) if "distributed" in type(executor).__module__ else None
-        self._width, self._counted_at = getattr(executor, "_max_workers", _UNKNOWN_WIDTH), -1e9
+        self._width = getattr(executor, "_max_workers", _UNKNOWN_WIDTH)
+        self._counted_at = -1e9
         self._first_sign_of_life: Future[int] | None = None
         self._pickled = b""
 
@@ -44,9 +48,12 @@ class Workers:
         """How many tasks can run at once. A cluster's workers come and go."""
         if self._client is not None and time.monotonic() > self._counted_at + 1:
             # A cluster that adapts its size grows only while tasks are waiting.
+            if self._client.status != "running":
+                raise self.explain([], RuntimeError("The client is closed."))
             adapts = getattr(self._client.cluster, "_adaptive", None) is not None
             threads = sum(self._client.nthreads().values())
-            self._width, self._counted_at = max(threads, 1) * (1 + adapts), time.monotonic()
+            self._width = max(threads, 1) * (1 + adapts)
+            self._counted_at = time.monotonic()
         return int(self._width)
 
     @property
@@ -56,6 +63,8 @@ class Workers:
 
     def submit(self, task: Task) -> Future[Outcome]:
         arguments = task.y, task.level, task.seconds, next(_TICKETS)
+        if self._client is not None and task.mailbox:
+            return self._executor.submit(task.mailbox.attempt, self._simulator, *arguments)
         if not isinstance(self._executor, ProcessPoolExecutor):
             return self._executor.submit(self._simulator.attempt, *arguments)
         if self._first_sign_of_life is None:

@@ -76,7 +76,8 @@ class Projection:
             except RankError:
                 pass
             size = self.mixture.size * 3 // 2
-        cause = f"Level {self.levels[-1]} is still ill conditioned with {self.mixture.size:,} points for {len(space):,} terms."
+        points = f"{self.mixture.size:,} points for {len(space):,} terms"
+        cause = f"Level {self.levels[-1]} is still ill conditioned with {points}."
         raise Halt(Status.ILL_CONDITIONED, cause, "Use measure='optimal'.")
 
     def validate(self, density: Mixture) -> Steps:

@@ -115,5 +115,6 @@ def _stieltjes(z: Array, weights: Array) -> tuple[Array, Array]:
         a[k] = following @ current
         following -= a[k] * current
         b[k + 1] = np.sqrt(following @ following)
-        previous, current = current, following / b[k + 1]
+        previous = current
+        current = following / b[k + 1]
     return a, b[:-1]

@@ -25,7 +25,8 @@ def plain(label: object) -> str:
 
 def match(names: Sequence[str], labels: Sequence[Any], kind: str = "column", remedy: str = "") -> list[int]:
     """The position among `labels` of each name. Letter case and spaces count only where they tell two apart."""
-    exact, loose = defaultdict(list), defaultdict(list)
+    exact = defaultdict(list)
+    loose = defaultdict(list)
     wanted = {name.strip() for name in names}
     for position, label in enumerate(labels):
         text = str(label).strip()
@@ -83,10 +84,15 @@ def in_order(data: Any, names: Sequence[str]) -> Array:
     """Points as real numbers, whose last axis follows `names`. Only unlabelled data are read by position."""
     columns = columns_of(data)
     if columns is None:
-        has_labelled_rows = isinstance(data, list | tuple) and data and columns_of(data[0])
-        return np.array([in_order(row, names) for row in data]) if has_labelled_rows else _real(data)
+        if not isinstance(data, list | tuple) or all(type(row) in (list, float, np.ndarray) for row in data):
+            return _real(data)
+        _refuse_sideways([getattr(row, "name", None) for row in data], names)
+        return np.array([in_order(row, names) for row in data]) if any(map(columns_of, data)) else _real(data)
     if not (are_names(columns.labels) or isinstance(data, Mapping) or set(names) <= set(map(str, columns.labels))):
+        _refuse_sideways(getattr(data, "index", [])[: len(names)], names)
         return _real(data)
+    if isinstance(data, Mapping):
+        require_same_rows(**{str(name): column for name, column in data.items()})
     remedy = " Rename them as the inputs, or pass a plain array in the order of the inputs."
     kind = "column" if hasattr(data, "columns") else "label"
     values = [_real(columns.values(position)) for position in match(names, columns.labels, kind, remedy)]
@@ -105,6 +111,13 @@ def require_same_rows(**tables: Any) -> None:
                 f"{first_name} and {name} have the same row labels in different orders. Pass "
                 f"{name}.loc[{first_name}.index] to pair them by label, or {name}.to_numpy() to pair them by position."
             )
+
+
+def _refuse_sideways(row_labels: Sequence[Any], names: Sequence[str]) -> None:
+    if {plain(label) for label in row_labels if are_names([label])}.intersection(map(plain, names)):
+        raise ValueError(
+            "The inputs' names label the rows here. Pass a row for each point, and a column for each input."
+        )
 
 
 def _real(data: Any) -> Array:

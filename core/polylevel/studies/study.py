@@ -55,6 +55,7 @@ class Study:
 
     Examples
     --------
+    >>> from scipy import stats
     >>> study = pl.Study({"k": stats.uniform(0, 1)}, outputs=["lift"], rtol=1e-3, rng=0)
     >>> while len(batch := study.ask(64)):
     ...     study.tell(batch.assign(lift=np.exp(batch.k)))
@@ -172,7 +173,8 @@ class Study:
         )
         latest = as_far_as_values_reach(method, enters=capacity is not None)
         if failed := sorted(runs.store.fact(FAILED) or []):
-            cause = f"{len(failed)} runs have failed, with the ids {', '.join(map(str, failed[:8]))}{', ...' * (len(failed) > 8)}."
+            listed = ", ".join(map(str, failed[:8])) + f" and {len(failed) - 8} more" * (len(failed) > 8)
+            cause = f"Runs have failed, with the ids {listed}."
             remedy = "Repair them and tell their values: leaving failed runs out would bias the answer."
             latest = Standing(latest.certificate, Status.FAILED_RUNS, cause, remedy)
         result = method.report(latest)

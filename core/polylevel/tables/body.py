@@ -19,11 +19,14 @@ _TOTALS = (
     r"|totale|totaal|suma|promedio|gemiddelde"
 )
 #: These could also be the names of load cases.
-_STATISTICS = r"mean|median|min(imum)?|max(imum)?|std\.? ?(dev)?|stdev|standard deviation|variance|count"
+_STATISTICS = (
+    r"(mean|median|min|minimum|max|maximum)( values?)?|std\.? ?(dev)?|stdev|sd|standard deviation|variance|count"
+)
 _TOTAL = re.compile(rf"({_TOTALS})[.:]?", re.IGNORECASE)
 _SUMMARY = re.compile(rf"^ *({_TOTALS}|{_STATISTICS})[.:]? *$", re.IGNORECASE | re.MULTILINE)
 #: A row is taken for the sum or the mean of those above if it is within this many of their standard deviations.
 _AGREEMENT = 2e-3
+_MOST_SUMMARIES = 8
 
 
 def table_under(header: Header, layout: Layout, rows: Sequence[Row], decimal: str | None) -> Table:
@@ -49,13 +52,14 @@ def table_under(header: Header, layout: Layout, rows: Sequence[Row], decimal: st
 def without_summaries(table: Table) -> Table:
     """Leave out rows that are labelled as totals or averages, and refuse those that may be."""
     found: dict[int, str] = {}
-    for column in (*table.cells, table.row_labels):
+    # A label stands before the numbers that it sums up. Further right, it belongs to a table at the side.
+    numeric = (j for j, column in enumerate(table.cells) if len(column) and looks_numeric(str(column[0])))
+    for column in (*table.cells[: next(numeric, 0) + 1], table.row_labels):
         if not isinstance(column, np.ndarray) or column.dtype.kind in "OUT":
             found |= _labelled_summaries(column, table.row_labels)
     rows = sorted(found)
-    table = table.without(
-        rows, [f"Row {table.row_labels[row]}, labelled {found[row]!r}, was left out." for row in rows]
-    )
+    notes = [f"Row {table.row_labels[row]}, labelled {found[row]!r}, was left out." for row in rows]
+    table = table._without(rows, notes)
     _check_last_row(table)
     return table
 
@@ -64,27 +68,42 @@ def _without_headers(header: Header, layout: Layout, rows: Sequence[Row]) -> lis
     """Files that were joined or appended to repeat what stands above the runs."""
     above = {(row.text.strip() or tuple(row.cells)) for row in rows[: header.start]}
     ours = list(map(plain, header.names))
-    first, runs = layout.numeric[0], []
+    first = layout.numeric[0]
+    runs = []
+    other_header = None
     for row in rows[header.start :]:
-        if not row.is_comment and first < len(row.cells) and looks_numeric(row.cells[first]):
-            runs.append(row)
-            continue
-        if (row.text.strip() or tuple(row.cells)) in above:
-            continue
-        names = layout.names_in(row) or []
-        theirs = list(map(plain, names))
-        if theirs == ours:
-            continue
-        is_alike = 2 * len(set(ours).intersection(theirs) - {""}) >= len(set(ours) - {""})
-        words = {theirs[j] for j in layout.numeric if names and not looks_numeric(names[j])} - set(BLANKS)
-        if is_alike or (not row.is_comment and len(words) == len(layout.numeric) > 1):
+        if row.is_comment or first >= len(row.cells) or not looks_numeric(row.cells[first]):
+            is_repeated = (row.text.strip() or tuple(row.cells)) in above
+            if list(map(plain, layout.names_in(row) or [])) == ours:
+                other_header = None
+                continue
+            if _is_header(row, header, layout, is_repeated):
+                other_header = row
+            if is_repeated or row.is_comment or other_header is row:
+                continue
+        if other_header:
+            theirs = layout.names_in(other_header) or [other_header.text.strip()]
             raise ValueError(
-                f"Row {row.number} is another header, with {', '.join(filter(None, names))} in place of "
-                f"{', '.join(filter(None, header.names))}. Give all rows the same columns, or split the file there."
+                f"Row {other_header.number} is another header, with {', '.join(filter(None, theirs))} in place of "
+                f"{', '.join(filter(None, header.names))}. Give all rows the same columns, or split the file there. If "
+                "it is only a remark, remove it."
             )
-        if not row.is_comment:
-            runs.append(row)
+        runs.append(row)
     return runs
+
+
+def _is_header(row: Row, header: Header, layout: Layout, is_repeated: bool) -> bool:
+    """Whether a row that differs from the header names columns too."""
+    ours = [name for name in map(plain, header.names) if name]
+    names = layout.names_in(row) or []
+    words = names or re.split(r"[\s,;:|#%]+", row.text)
+    shared = [word for word in map(plain, words) if word in ours]
+    if is_repeated:
+        return bool(names) and sorted(shared) == sorted(ours)
+    if 2 * len(set(shared)) >= len(set(ours)) and (names or len(shared) > 1) and shared != ours:
+        return True
+    distinct = {plain(names[j]) for j in layout.numeric if names and not looks_numeric(names[j])} - set(BLANKS)
+    return row.is_comment <= header.is_comment and len(distinct) == len(layout.numeric) > 1
 
 
 def _check_length(row: Row, names: list[str], layout: Layout) -> None:
@@ -107,32 +126,38 @@ def _labelled_summaries(column: Sequence[Any] | np.ndarray, row_labels: Sequence
     if not _SUMMARY.search("\n".join(texts)):
         return {}
     hits = {row: cell.strip() for row, cell in enumerate(column) if isinstance(cell, str) and _SUMMARY.fullmatch(cell)}
-    has_other_labels = any(
-        not (looks_numeric(text) or text.strip().lower() in BLANKS or _SUMMARY.fullmatch(text)) for text in texts
-    )
     if len(hits) == len(column):
         return {}
-    if not has_other_labels:
-        return hits
+    labelled = [row for row, cell in enumerate(column) if isinstance(cell, str) and not _is_plain(cell)]
+    # In a column of numbers or blanks, whatever is labelled at the end, after a summary, sums up too.
+    others = [row for row in labelled if row not in hits]
+    if hits and (not others or (others[0] > min(hits) and others[0] >= len(column) - _MOST_SUMMARIES)):
+        return {row: str(column[row]).strip() for row in labelled}
     # Among other labels, a word that recurs is a category, such as "total" beside "static".
     labels = list(hits.values())
-    single = {word for word in set(labels) if labels.count(word) == 1 or word.lower().startswith("sub")}
-    hits = {row: label for row, label in hits.items() if label in single}
+    hits = {row: label for row, label in hits.items() if labels.count(label) == 1 or label.lower().startswith("sub")}
     totals = {row for row, label in hits.items() if _TOTAL.fullmatch(label)}
     at_the_end = set(itertools.takewhile(hits.__contains__, range(len(column) - 1, -1, -1)))
-    if at_the_end and not at_the_end & totals:
+    summaries = totals | at_the_end if at_the_end & totals else totals
+    doubtful = [row for row in hits.keys() - summaries if row >= max(len(column) - _MOST_SUMMARIES, len(column) / 2)]
+    if doubtful:
         raise ValueError(
-            f"Row {row_labels[-1]} is labelled {hits[len(column) - 1]!r}. Remove it if it sums up the runs, or give it "
-            "another label if it is a run."
+            f"Row {row_labels[min(doubtful)]} is labelled {hits[min(doubtful)]!r}. Remove it if it sums up the "
+            "runs, or give it another label if it is a run."
         )
-    return {row: hits[row] for row in totals | at_the_end}
+    return {row: hits[row] for row in summaries}
+
+
+def _is_plain(cell: str) -> bool:
+    return looks_numeric(cell) or cell.strip().lower() in BLANKS
 
 
 def _check_last_row(table: Table) -> None:
     """A sum or a mean without a label, or with one in another language, shows in its numbers."""
     if len(table) < 5:
         return
-    candidates, varying = ["sum", "mean"], 0
+    candidates = ["sum", "mean"]
+    varying = 0
     for column in range(len(table.names)):
         try:
             values = table.numbers_at(column)

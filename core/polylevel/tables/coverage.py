@@ -11,12 +11,14 @@ from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.marginal import Marginal
 
 #: A gap counts once it holds this much probability, and independent draws would leave one so rarely.
-_LEAST_GAP, _CHANCE = 0.02, 1e-3
+_LEAST_GAP = 0.02
+_CHANCE = 1e-3
 #: So much left at one end counts from seven rows on, and on the coarsest level however few they are.
 _HALF = 0.45
 _MAX_PAIRED = 40
 #: A correlation is named from the first of these, and leaves no error estimate from the second.
-_WEAK, _STRONG = 0.05, 0.6
+_WEAK = 0.05
+_STRONG = 0.6
 _MOST_OUTLIERS = 0.1
 
 
@@ -26,7 +28,8 @@ def uncovered(inputs: Inputs, y: Array, indices: IntArray, is_coarsest: bool) ->
     u = inputs.probability(y)
     for j, name in enumerate(inputs.names):
         values, first = np.unique(y[:, j], return_index=True)
-        n, gaps = len(values), np.diff(u[first, j], prepend=0, append=1)
+        n = len(values)
+        gaps = np.diff(u[first, j], prepend=0, append=1)
         ends = np.isin(np.arange(n + 1), [0, n])
         unlikely = (1 - gaps) ** n * np.where(ends, 1, n) < _CHANCE / len(inputs)
         wide = gaps * ((unlikely & (gaps > _LEAST_GAP)) | (ends & (gaps >= _HALF) & (is_coarsest or n >= 7)))

@@ -67,6 +67,7 @@ def fit_table(
 
     Examples
     --------
+    >>> from scipy import stats
     >>> x = np.linspace(0, 1, 30)
     >>> round(float(pl.fit_table({"x": x, "f": x**2}, {"x": stats.uniform(0, 1)}, "f").surrogate.mean), 4)
     0.3333

@@ -27,7 +27,8 @@ class Grade(NamedTuple):
 
 def grades(table: Table, column: int, is_mesh_size: bool, order: Sequence[Any] | None) -> list[Grade]:
     """The levels, coarsest first."""
-    name, cells = table.names[column], table.cells[column]
+    name = table.names[column]
+    cells = table.cells[column]
     if order is not None and (isinstance(order, str) or len(set(order)) != len(order)):
         raise ValueError(
             f"order must list each level once, from coarse to fine, such as ['low', 'high'], not {order!r}."
@@ -80,7 +81,8 @@ def _by_value(values: Array, is_mesh_size: bool) -> list[tuple[float, IntArray]]
 
 def _check_direction(name: str, levels: list[tuple[float, IntArray]], is_mesh_size: bool) -> None:
     """Counts given as mesh sizes, or sizes given as levels, would make the coarsest level the target."""
-    (coarsest, coarse_rows), (finest, fine_rows) = levels[0], levels[-1]
+    (coarsest, coarse_rows) = levels[0]
+    (finest, fine_rows) = levels[-1]
     are_whole = all(value == round(value) for value, _ in levels)
     if len(levels) == 1 or are_whole != is_mesh_size:
         return

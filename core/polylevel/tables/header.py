@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from polylevel.polynomials.labels import are_names, plain
-from polylevel.tables.cells import is_empty, looks_numeric
+from polylevel.tables.cells import BLANKS, is_empty, looks_numeric
 from polylevel.tables.rows import MARK, SEPARATORS, Row, split
 
 NO_ROWS = "The table has no rows of numbers. It needs a header, then one row for each run."
@@ -15,6 +15,7 @@ _UNIT = (
     r"[kMGcmuµμn]?(m|g|s|A|K|N|Nm|Pa|J|W|V|Hz|bar|rad|mol|[lL]|ohm|Ω)|deg\s?[CF]?|°[CF]?|%|h|min|rpm|psi|in|ft|lbf?|1"
 )
 _UNITS = re.compile(rf"[-–]?|[\[(].*[\])]|({_UNIT})(\^?-?[\d²³])?([/·*\s]({_UNIT})(\^?-?[\d²³])?)*")
+_FAILED = re.compile("fail|err|diverg|crash|abort|time.?out|^#")
 _WIDE_GAP = re.compile(r"\s*\t\s*|\s{2,}")
 
 
@@ -27,6 +28,7 @@ class Header:
     names: list[str]
     #: The position of the first run among the rows.
     start: int
+    is_comment: bool = False
 
 
 class Layout:
@@ -37,7 +39,9 @@ class Layout:
     """
 
     def __init__(self, rows: Sequence[Row], separator: str | None, lenient: bool = False) -> None:
-        self.rows, self.separator, self._lenient = rows, separator, lenient
+        self.rows = rows
+        self.separator = separator
+        self._lenient = lenient
         patterns = [_numeric_columns(row) for row in rows]
         counts = Counter(len(pattern) for pattern in patterns if pattern)
         if not counts:
@@ -50,10 +54,16 @@ class Layout:
         lengths = Counter(len(row.cells) for row in runs)
         self._width = lengths.most_common(1)[0][0] if separator == " " else max(lengths)
         self._filled = min(_filled_length(row.cells) for row in runs)
+        first_cells = [row.cells[0] for row in runs]
+        self._counts_rows = len(runs) > 2 and any(first_cells == [str(i + k) for i in range(len(runs))] for k in (0, 1))
 
     def header(self, expected: Sequence[str]) -> Header:
         known = set(map(plain, expected))
         above = [i for i in range(self._first - 1, -1, -1) if not self._is_filler(i)]
+        # A header may begin with a number, such as a time.
+        above = above or [
+            i for i in range(self._first) if known.intersection(map(plain, self.names_in(self.rows[i]) or ()))
+        ]
         if not above:
             raise ValueError("The table has no header. Add a first row with the columns' names, or pass names=.")
 
@@ -73,7 +83,7 @@ class Layout:
             chosen = best
         if chosen not in lined_up:
             raise self._misaligned(self.rows[chosen])
-        return Header(lined_up[chosen], self._start(chosen + 1))
+        return Header(lined_up[chosen], self._start(chosen + 1), self.rows[chosen].is_comment)
 
     def named(self, names: Sequence[str]) -> Header:
         """Take these names, whatever stands above the runs."""
@@ -121,6 +131,8 @@ class Layout:
         text = _unmarked(written)
         if self.separator == " ":
             yield from self._blank_readings(text)
+            if self._counts_rows and written.split()[:1] == ["#"]:
+                yield from self._blank_readings(written)
         else:
             yield from _around_the_mark(split(written, self.separator), split(text, self.separator))
         if self._lenient and (self.separator == " " or self.separator not in text):
@@ -165,15 +177,16 @@ class Layout:
         return not row.is_comment and self._begins_with_number(row.cells)
 
     def _start(self, after: int) -> int:
-        """The first row with a number, from this one on. A row of units may have a 1."""
+        """The first run from this row on: it has a number, or the same word for each, as one that failed has."""
         for i in range(after, self._first):
-            cells = self.rows[i].cells
-            is_units = all(isinstance(cell, str) and _UNITS.fullmatch(cell.strip()) for cell in cells)
-            if (
-                not self.rows[i].is_comment
-                and self.has_numbers(cells)
-                and not (is_units and re.search("[A-Za-z]", "".join(cells)))
-            ):
+            cells = [str(cell).strip() for cell in self.rows[i].cells]
+            if self.rows[i].is_comment or not any(map(str.isalnum, "".join(cells))):
+                continue
+            # A row of units may have a 1.
+            is_units = all(map(_UNITS.fullmatch, cells)) and any(map(str.isalpha, "".join(cells)))
+            words = {cells[j].lower() if j < len(cells) else "" for j in self.numeric}
+            has_failed = len(words) == 1 and (words <= set(BLANKS) or bool(_FAILED.search(words.pop())))
+            if (self.has_numbers(cells) and not is_units) or (has_failed and len(cells) == self._width):
                 return i
         return self._first
 

@@ -76,7 +76,8 @@ class TableMethod(Method[Result]):
             is_idle := (certificate.total.sampling_error >= spread)
             & (spread > 100 * ROUND_OFF * certificate.total.norm)
         ).any():
-            cause = f"The fit of {self._outputs[is_idle.argmax()]!r} may explain nothing: its error could be as large as its spread."
+            name = self._outputs[is_idle.argmax()]
+            cause = f"The fit of {name!r} may explain nothing: its error could be as large as its spread."
             raise Halt(
                 Status.NO_FIT, cause, "Add runs, or check that no input is missing and that the values are not noise."
             )

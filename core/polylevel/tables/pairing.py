@@ -14,7 +14,8 @@ def pair_rows(fine: Array, coarse: Array) -> tuple[IntArray, IntArray, Array]:
     spread = np.maximum(np.ptp(np.vstack([fine, coarse]), axis=0), 1e-300)
     distance, nearest = KDTree(coarse / spread).query(fine / spread, p=np.inf, distance_upper_bound=_REACH)
     rows = np.flatnonzero(np.isfinite(distance))
-    a, b = fine[rows], coarse[nearest[rows]]
+    a = fine[rows]
+    b = coarse[nearest[rows]]
     same = is_rounding(a, b).all(axis=1)
     return rows[same], nearest[rows][same], np.where(_last_place(a) <= _last_place(b), a, b)[same]
 

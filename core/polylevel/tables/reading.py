@@ -128,7 +128,8 @@ def _from_memory(source: Any, decimal: str | None, names: Sequence[str] | None) 
 def _from_text(lines: list[str], decimal: str | None, expected: Sequence[str], names: Sequence[str] | None) -> Table:
     unmarked = (i for i, line in enumerate(lines) if line.strip() and not MARK.match(line))
     head = lines[: next(unmarked, 0) + _HEAD_ROWS]
-    separators, refusals = _separators(head), []
+    separators = _separators(head)
+    refusals = []
     for separator, lenient in [*((separator, False) for separator in separators), (separators[0], True)]:
         layout = Layout(list(text_rows(head, separator)), separator, lenient)
         try:
@@ -143,18 +144,18 @@ def _from_text(lines: list[str], decimal: str | None, expected: Sequence[str], n
 def _separators(lines: list[str]) -> list[str]:
     """The first separator that cuts the runs into cells, and blanks where that one may be padding or a decimal mark."""
     runs = [line for line in lines if not MARK.match(line) or NUMBERED.match(line)]
-    scores = {separator: sum(_is_cut(split(line, separator)) for line in runs) for separator in SEPARATORS}
+    scores = {separator: sum(_numbers_in(split(line, separator)) for line in runs) for separator in SEPARATORS}
     first = next(separator for separator in SEPARATORS if 2 * scores[separator] >= max(scores.values()))
     if not scores[first]:
         return [","]
     if first not in "\t," or 2 * scores[" "] < scores[first]:
         return [first]
-    has_decimal_commas = first == "," and 2 * sum(bool(_SPACED_DECIMALS.search(line)) for line in runs) >= scores[" "]
+    has_decimal_commas = first == "," and 2 * sum(bool(_SPACED_DECIMALS.search(line)) for line in runs) >= len(runs) - 1
     return [" ", ","] if has_decimal_commas else [first, " "]
 
 
-def _is_cut(cells: list[str]) -> bool:
-    return len(cells) > 1 and any(map(looks_numeric, cells))
+def _numbers_in(cells: list[str]) -> int:
+    return sum(map(looks_numeric, cells)) if len(cells) > 1 else 0
 
 
 def _header(layout: Layout, expected: Sequence[str], names: Sequence[str] | None) -> Header:
@@ -164,7 +165,8 @@ def _header(layout: Layout, expected: Sequence[str], names: Sequence[str] | None
 def _from_sheets(
     sheets: dict[str, list[Row]], decimal: str | None, expected: Sequence[str], names: Sequence[str] | None
 ) -> Table:
-    found, refusals = {}, []
+    found = {}
+    refusals = []
     for title, rows in sheets.items():
         try:
             layout = Layout(rows[:_HEAD_ROWS], None)

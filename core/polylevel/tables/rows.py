@@ -8,6 +8,8 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from polylevel.tables.cells import is_empty, looks_numeric
 
 MAX_BYTES = 100 * 2**20
@@ -15,9 +17,12 @@ MAX_CELLS = 20_000_000
 #: In this order, since a file with tabs or semicolons may have decimal commas too. A space stands for any blanks.
 SEPARATORS = ("\t", ";", "|", ",", " ")
 #: What comments begin with. A spreadsheet's error values, such as #N/A and #DIV/0!, are cells.
-MARK = re.compile(r'\s*("?)(?!#(?:N/[AD]|NV\b|[A-Z/0]+[!?]))(?:[#%!]+|//)')
+MARK = re.compile(r'\s*("?)(?!#(?:N/[AD]|NV\b|[A-Z/0]+[!?]))(?:[#%]+|(?:!+|//)(?=\s|$))')
 NUMBERED = re.compile(r'\s*"?#\d+(?![.\d])')
-_ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_LABEL = re.compile(r'\s*"?#[^\W\d_]')
+_COUNTED = re.compile(r"\s*\d+[\s,;|]")
+_ZIP = b"PK\x03\x04"
+_OLE = b"\xd0\xcf\x11\xe0"
 
 
 class Row(NamedTuple):
@@ -37,7 +42,8 @@ def lines_of(contents: bytes, encoding: str | None) -> list[str]:
 
     # It heeds a byte-order mark first. Statistical detectors take the lone ° of a table of numbers for Chinese.
     decoded = UnicodeDammit(contents, [encoding] if encoding else [], user_encodings=["utf-8", "windows-1252"])
-    text = decoded.unicode_markup or ""
+    # Files that were joined have further byte-order marks.
+    text = (decoded.unicode_markup or "").replace("\ufeff", "")
     if "\0" in text:
         raise ValueError(
             "The file is neither text nor a workbook. Save it as CSV, or name its encoding with encoding=."
@@ -51,7 +57,7 @@ def split(line: str, separator: str) -> list[str]:
 
 def text_rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
     """The rows that are not empty."""
-    is_comment = _comments(lines)
+    is_comment = _comments(lines, separator)
     # A quotation mark in a comment must not open a cell.
     reader = _reader(["\n" if comment else line for line, comment in zip(lines, is_comment, strict=True)], separator)
     start = 0
@@ -80,7 +86,8 @@ def workbook_rows(contents: bytes, sheet: str | None) -> dict[str, list[Row]]:
             raise ValueError(f"There is no sheet {sheet!r}. The sheets are {', '.join(map(repr, book.sheet_names))}.")
         usual = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
         visible = [part.name for part in book.sheets_metadata if (part.typ, part.visible) == usual]
-        sheets, room = {}, MAX_CELLS
+        sheets = {}
+        room = MAX_CELLS
         for name in visible if sheet is None else [sheet]:
             grid = book.get_sheet_by_name(name, load_merged_cells=False)
             room -= grid.height * grid.width
@@ -102,14 +109,20 @@ def _reader(lines: Sequence[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _comments(lines: Sequence[str]) -> list[bool]:
+def _comments(lines: Sequence[str], separator: str) -> list[bool]:
+    """Cells such as "#1" and "#ff00" label runs, and do not comment them out."""
     marked = [MARK.match(line) is not None for line in lines]
-    numbered = [i for i, line in enumerate(lines) if marked[i] and NUMBERED.match(line)]
-    last_unmarked = max((i for i, line in enumerate(lines) if line.strip() and not marked[i]), default=-1)
-    # Where only a header is left unmarked, "#1" and "#2" label the runs and do not comment them out.
-    if numbered and numbered[0] > last_unmarked and not lines[last_unmarked].lstrip()[:1].isdigit():
-        for i in numbered:
-            marked[i] = False
+    unmarked = [i for i, line in enumerate(lines) if line.strip() and not marked[i]]
+    for i in np.flatnonzero(marked).tolist():
+        is_label = NUMBERED.match(lines[i]) or (_LABEL.match(lines[i]) and unmarked and unmarked[0] < i)
+        if not is_label or not any(map(looks_numeric, split(lines[i], separator))):
+            continue
+        marked[i] = False
+        if NUMBERED.match(lines[i]) and any(_COUNTED.match(lines[other]) for other in unmarked[-3:]):
+            raise ValueError(
+                f"Row {i + 1} begins with # where others begin with a number. Put a space after the # if the row is "
+                "commented out, or else remove the #."
+            )
     return marked
 
 

@@ -19,9 +19,11 @@ from polylevel.polynomials.space import Space
 #: The evidence that a term needs, from much to little. Cross-validation decides where to stop.
 _STRICTNESS = (9, 3, 1)
 #: Up to this many points every one is held out once. Beyond, one split serves.
-_FOLDS, _MAX_FOLDED = 5, 1500
+_FOLDS = 5
+_MAX_FOLDED = 1500
 #: Terms are chosen from at most this many rows, and then fitted to all.
-_MAX_SELECTING, _MAX_TERMS = 6000, 800
+_MAX_SELECTING = 6000
+_MAX_TERMS = 800
 _FEW_VALUES = 8
 
 
@@ -73,20 +75,12 @@ def select(inputs: Inputs, z: Array, values: Array, control: Array | None) -> Se
     chosen = path[best]
     target = values if control is None else values - chosen.slope * control
     fit = solve(System(Space(inputs, chosen.indices), z, np.ones(len(z))), target)
-    unseen = residuals[best][~np.isnan(residuals[best, :, 0])] if held_out else np.zeros_like(values)
     error = np.maximum(errors[best], _error_between_values(fit, z, target))
     error = np.hypot(error, _error_beyond_values(fit, target, error))
-    return Selection(fit, chosen.slope, _validation(unseen, error, points), residuals[best])
-
-
-def _validation(residuals: Array, error: Array, points: int) -> Validation:
-    """The residuals, raised to `error`. Repeats of a point are no further evidence."""
-    size = np.sqrt(np.mean(residuals**2, axis=0))
-    residuals = np.where(size > 0, residuals * error / np.where(size > 0, size, 1), error)
-    is_fresh = np.ones(len(residuals), dtype=bool)
-    return Validation(
-        residuals, np.ones(len(residuals)), is_fresh, np.ones(len(residuals)), max(len(residuals) - points, 0)
-    )
+    # The error is more than its residuals now, so their scatter is no guide. Repeats of a point are no more evidence.
+    count = min(points, np.count_nonzero(~np.isnan(residuals[best, :, 0])) or points)
+    validation = Validation(np.tile(error, (count, 1)), np.ones(count), np.ones(count, dtype=bool), np.ones(count), 0)
+    return Selection(fit, chosen.slope, validation, residuals[best])
 
 
 def _error_beyond_values(fit: Fit, target: Array, error: Array) -> Array:

@@ -46,15 +46,44 @@ class Table:
         return f"Table({len(self):,} rows of {', '.join(self.names)})"
 
     def find(self, name: str) -> int:
-        """The column of this name. Letter case and spaces count only where they tell two columns apart."""
+        """The position of a column.
+
+        Parameters
+        ----------
+        name : str
+            Letter case and spaces count only where they tell two columns apart.
+
+        Returns
+        -------
+        int
+        """
         return match([str(name)], self.names)[0]
 
     def where(self, row: int, column: int) -> str:
-        """How a message about this cell begins."""
+        """How a message about a cell begins.
+
+        Parameters
+        ----------
+        row, column : int
+            Its position.
+
+        Returns
+        -------
+        str
+        """
         return f"Row {self.row_labels[row]}, column {self.names[column]!r}"
 
     def numbers(self, name: str) -> Array:
-        """The finite values of the column of this name. Any other cell raises a ValueError that names it."""
+        """A column's finite values. Any other cell raises a ValueError that names it.
+
+        Parameters
+        ----------
+        name : str
+
+        Returns
+        -------
+        array
+        """
         return self.numbers_at(self.find(name))
 
     def numbers_at(self, column: int, blanks: bool = False) -> Array:
@@ -76,7 +105,7 @@ class Table:
             values = np.array([np.nan if blank else self._number(row, column) for row, blank in enumerate(is_blank)])
         return values
 
-    def without(self, rows: Sequence[int], notes: Sequence[str]) -> "Table":
+    def _without(self, rows: Sequence[int], notes: Sequence[str]) -> "Table":
         """The table less the rows at these positions, with sentences that say why."""
         if not rows:
             return self

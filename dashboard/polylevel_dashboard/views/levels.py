@@ -37,6 +37,8 @@ def describe_levels(progress: Progress, method: str, unit: str) -> str:
         )
         for level, deviation in zip(result.levels, trace.deviations, strict=True)
     ]
+    if result.other_work > (total := result.work + result.reused_work) / 200:
+        rows.append(("Other runs", "", "", "", "", style.bar(result.other_work / total, style.COLOURS[method])))
     notes = _notes(result, max(trace.deviations))
     return tiles + style.table(_HEADER, rows) + style.footnote(notes)
 
@@ -52,7 +54,9 @@ def _notes(result: pl.Result, deviation: float) -> str:
     if result.dropped_levels:
         notes.append(f"Dropped because they did not help: level {', '.join(map(str, result.dropped_levels))}.")
     if result.method == "single-level":
-        notes.append("The rest of the work went to the coarser meshes that were tried first, and to the bias estimate.")
+        notes.append("The other runs are the coarser meshes that were tried first, the bias estimate, and the checks.")
+    elif result.converged and result.other_work:
+        notes.append("The other runs check the result at the extremes and on a finer level.")
     if deviation > 0.5:
         criterion = "‖G − I‖ ≤ ½".replace(" ", "&nbsp;")
         notes.append(f"{criterion} takes many more samples than a good fit does; new points check each fit instead.")

@@ -32,7 +32,7 @@ class Levels(list[AdaptiveLevel]):
         return next((level for level in self if level.number == number), None)
 
     def take(self, batch: Batch) -> None:
-        """Add a batch of drawn points, the first few of which may have been chosen, to each level that it was run on."""
+        """Add a batch to each level that it was run on. Its first few points may have been chosen, not drawn."""
         assert batch.density is not None
         if batch.y.tobytes() in self._seen:
             return

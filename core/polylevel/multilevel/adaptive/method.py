@@ -100,7 +100,9 @@ class AdaptiveMethod(Method[Result]):
         picked = [level.chosen_points(chosen, rng)] if chosen else []
         density = level.proposal(size, importance)
         z = np.concatenate([*picked, density.draw(rng, size - chosen, stratified=True)])
-        return Batch(level.levels, level.inputs.physical(z), {"chosen": chosen, "reselected": reselected}, density)
+        return Batch(
+            level.levels, level.inputs.physical(z), {"chosen": chosen, "reselected": bool(reselected)}, density
+        )
 
     def _take(self, batches: list[Batch]) -> None:
         for batch in batches:

@@ -75,7 +75,7 @@ class Moves:
         return count / max(per_unit, constants.OPERATIONS_PER_SECOND * self._budget.costs_are_seconds)
 
     def _evidence(self, certificate: Certificate) -> list[Move]:
-        """What the certificate lacks, once the error is small enough or a further level, the dearest step, hangs on it."""
+        """What the certificate lacks, once the error is small enough or the choice of a further level hangs on it."""
         if certificate.meets_tolerance and certificate.lacks_levels:
             return [self._new_level(np.inf)]
         moves = []

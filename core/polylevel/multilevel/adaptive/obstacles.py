@@ -30,7 +30,7 @@ def has_stalled(level: AdaptiveLevel, goal: Array) -> bool:
 def fit_obstacle(
     level: AdaptiveLevel, output: int, bound: float, goal: float, noise: float, has_levels: bool
 ) -> Halt | None:
-    """Alone, this level's fit would have to bring `bound` down to `goal`. `noise` is the scatter of its repeated runs."""
+    """This level alone would have to bring `bound` down to `goal`. `noise` is the scatter of its repeated runs."""
     error = level.validation.estimate[output]
     M = level.size
     K = len(level.fit.indices)

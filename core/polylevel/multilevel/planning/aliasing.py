@@ -16,7 +16,8 @@ from polylevel.sampling.mixture import Mixture
 _REHEARSED_TERMS = {"optimal": 500, "arcsine": 500, "input": 2000}
 #: A fit with more points than eight for each of those terms is rehearsed with fewer.
 _REHEARSED_POINTS = 8
-_RESIDUALS, _OMITTED_TERMS = 16, 100
+_RESIDUALS = 16
+_OMITTED_TERMS = 100
 
 
 def rehearsed_degree(N: int, degree: int, measure: str) -> int:
@@ -28,7 +29,8 @@ def aliasing(inputs: Inputs, step: Step, measure: str, seed: int) -> float:
 
     It fits random sums of the next terms, at the very points that a run with this seed will draw.
     """
-    N, rng = len(inputs), row_stream(seed, step.level)
+    N = len(inputs)
+    rng = row_stream(seed, step.level)
     space = Space(inputs, total_degree(N, rehearsed_degree(N, step.degree, measure)))
     wanted = max(round(step.samples * len(space) / step.terms), len(space) + 1)
     most = _REHEARSED_POINTS * _REHEARSED_TERMS[measure]

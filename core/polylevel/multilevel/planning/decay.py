@@ -17,7 +17,8 @@ _EXACT = 100 * ROUND_OFF
 
 def best_errors(fit: Fit, output: int) -> Array:
     """The norm of what was fitted, then its distance from the polynomials of degree 0, 1, ... up to the fit's."""
-    seen, K = fit.diagnostics, len(fit.space)
+    seen = fit.diagnostics
+    K = len(fit.space)
     in_sample = root_mean_square(seen.residuals, seen.system.weights)[output]
     beyond = in_sample**2 / (1 - K / seen.samples)
     # Each coefficient carries an even share of the sampling noise.
@@ -42,7 +43,8 @@ class Decay:
         # A symmetric function gains nothing from every other degree, so degrees are compared two apart.
         degrees = np.arange(len(by_degree))[:: -2 if len(by_degree) > 2 else -1]
         degrees = degrees[: max(3, len(degrees) * 2 // 3)]
-        x, fall = (degrees + 1) / len(by_degree), np.log(by_degree[degrees] / by_degree[-1])
+        x = (degrees + 1) / len(by_degree)
+        fall = np.log(by_degree[degrees] / by_degree[-1])
         fits = []
         for bend in _BENDS if len(degrees) > 2 else [0.5]:
             shape = -_box_cox(x, bend)

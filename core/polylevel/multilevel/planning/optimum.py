@@ -31,7 +31,8 @@ def frontier(outlook: Outlook, costs: Sequence[float], model: Model, degree: int
     size = outlook.bias(-1)
     prices = costs[0] / size**2 * np.logspace(0, 36, 36 * 12)[:, None]
     # For each level: the best total of the plans that end there, and their last row's degree and predecessor.
-    totals, choices = {-1: np.zeros(len(prices))}, {}
+    totals = {-1: np.zeros(len(prices))}
+    choices = {}
     for fine in range(len(costs)):
         options = []
         for coarse in range(-1, fine):
@@ -40,7 +41,8 @@ def frontier(outlook: Outlook, costs: Sequence[float], model: Model, degree: int
             options.append((totals[coarse] + worth.min(axis=1), worth.argmin(axis=1)))
         sums, degrees = map(np.array, zip(*options, strict=True))
         best = sums.argmin(axis=0)
-        totals[fine], choices[fine] = sums.min(axis=0), (best - 1, np.choose(best, degrees))
+        totals[fine] = sums.min(axis=0)
+        choices[fine] = (best - 1, np.choose(best, degrees))
     ends = np.argmin([totals[L] + prices[:, 0] * outlook.bias(L) ** 2 for L in range(len(costs))], axis=0)
 
     plans = []

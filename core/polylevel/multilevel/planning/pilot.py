@@ -23,15 +23,18 @@ from polylevel.multilevel.planning.decay import Decay, best_errors
 from polylevel.multilevel.planning.prediction import Pilot
 from polylevel.multilevel.projection import Projection
 
-_POINTS_PER_TERM, _LEAST_POINTS = 3, 12
+_POINTS_PER_TERM = 3
+_LEAST_POINTS = 12
 #: All predictions past the pilot's degree hang on the coarsest fit's residual, which fewer points misjudge.
 _BASE_POINTS = 100
 #: In one input, few terms already reach degrees that no plan needs.
 _MAX_DEGREE = 40
 #: Each level has at most this share of the terms of the one below, and no more than the same work pays for.
 _SHRINK = 0.4
-_MAX_RATE, _NOISE = 20.0, 0.5
-_LEAST_LEVELS, _MOST_LEVELS = 4, 6
+_MAX_RATE = 20.0
+_NOISE = 0.5
+_LEAST_LEVELS = 4
+_MOST_LEVELS = 6
 
 
 def pilot(
@@ -49,9 +52,9 @@ def pilot(
 ) -> Pilot:
     """Measure a model's rates and costs, from which the error and work of any plan can be predicted.
 
-    It fits the coarsest level, and the corrections above it with ever fewer terms. Each fit takes three runs a term, and
-    the first at least 100. No level costs much more than the coarsest, unless its least fit, of degree 1, does. A list
-    is run on all its levels, and a hierarchy on four, or up to six while they are cheap.
+    It fits the coarsest level, and the corrections above it with ever fewer terms. Each fit takes three runs a term,
+    and the first at least 100. No level costs much more than the coarsest, unless its least fit, of degree 1, does. A
+    list is run on all its levels, and a hierarchy on four, or up to six while they are cheap.
 
     Parameters
     ----------
@@ -160,6 +163,7 @@ def _cosines(coefficients: Sequence[Array]) -> Array:
     """Between the varying parts of each two levels, on the terms that both have."""
     cosines = np.eye(len(coefficients))
     for i, j in itertools.combinations(range(len(coefficients)), 2):
-        first, second = coefficients[i][1 : len(coefficients[j])], coefficients[j][1:]
+        first = coefficients[i][1 : len(coefficients[j])]
+        second = coefficients[j][1:]
         cosines[i, j] = cosines[j, i] = first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-300)
     return cosines

@@ -16,6 +16,7 @@ from polylevel.multilevel.schedules import POINTS_PER_TERM, Step
 from polylevel.sampling.arcsine import require_bounded
 from polylevel.sampling.measures import MEASURES
 
+_LEAST_CHECKS = 8
 _MOST_CHECKS = 200
 
 
@@ -23,7 +24,14 @@ _MOST_CHECKS = 200
 class Plan:
     """Row i fits f on `levels[i]`, less f on the row before, with total degree `degrees[i]`.
 
-    `oversampling` is the number of points a term, for all rows or for each. Levels may be skipped.
+    Parameters
+    ----------
+    levels : sequence of int
+        Ascending. Levels may be skipped.
+    degrees : sequence of int
+    oversampling : float or sequence of float
+        The points a term, for all rows or for each.
+    measure : {"optimal", "arcsine", "input"}
     """
 
     levels: tuple[int, ...]
@@ -56,7 +64,18 @@ class Plan:
 
     @classmethod
     def from_schedule(cls, steps: Sequence[Step], measure: str = "optimal") -> "Plan":
-        """The plan of what `schedule` returns."""
+        """The plan of a schedule.
+
+        Parameters
+        ----------
+        steps : sequence
+            What `schedule` returns.
+        measure : str
+
+        Returns
+        -------
+        Plan
+        """
         rows = [(step.level, min(step.degree, 10**6), step.samples / step.terms) for step in steps]
         levels, degrees, oversampling = zip(*rows, strict=True)
         return cls(levels, degrees, oversampling, measure)
@@ -66,6 +85,15 @@ class Plan:
         """A run's levels, each with the least total degree that leaves out no more than that level's error.
 
         A plan has neither the adaptive method's choice of single terms nor its extrapolation, so it does worse.
+
+        Parameters
+        ----------
+        result : Result
+        measure : str
+
+        Returns
+        -------
+        Plan
         """
         if not result.levels:
             raise ValueError(f"This result has no levels to make a plan from. {result.message}")
@@ -78,7 +106,18 @@ class Plan:
         return (self.levels[:1], *itertools.pairwise(self.levels))
 
     def steps(self, N: int) -> tuple[Step, ...]:
-        """Each row's numbers of terms and points, for N inputs."""
+        """Each row's size.
+
+        Parameters
+        ----------
+        N : int
+            The number of inputs.
+
+        Returns
+        -------
+        tuple
+            Each row's `level`, `degree`, `terms` and `samples`.
+        """
         sizes = [min(math.comb(degree + N, N), 10**18) for degree in self.degrees]
         return tuple(
             Step(level, degree, terms, math.ceil(min(factor, 1e18) * terms - 1e-9))
@@ -86,7 +125,16 @@ class Plan:
         )
 
     def checks(self, model: Model) -> tuple[int, ...]:
-        """The new points on which each row's fit is judged."""
+        """The number of new points on which each row's fit is validated.
+
+        Parameters
+        ----------
+        model : Model
+
+        Returns
+        -------
+        tuple of int
+        """
         steps = self.steps(len(model.inputs))
         return tuple(checks_for(step.terms, step is steps[0], model) for step in steps)
 
@@ -127,7 +175,12 @@ class Plan:
         ]
 
     def check(self, model: Model) -> None:
-        """Raise a ValueError with the cause and the remedy, if this plan cannot be run on `model`."""
+        """Raise a ValueError with the cause and the remedy, if this plan cannot be run.
+
+        Parameters
+        ----------
+        model : Model
+        """
         if self.levels[-1] > model.max_level:
             raise ValueError(f"The model has no level {self.levels[-1]}. Lower L to {model.max_level} or less.")
         for coarse, fine in itertools.pairwise(self.levels):
@@ -147,7 +200,7 @@ class Plan:
 
 
 def checks_for(terms: int, is_first: bool, model: Model) -> int:
-    later = constants.IRREGULAR_POINTS - 2 if model.is_hierarchy else constants.FIDELITY_POINTS
+    later = _LEAST_CHECKS if model.is_hierarchy else constants.FIDELITY_POINTS
     least = constants.BASE_POINTS if is_first else later
     return min(max(terms // 2, least), _MOST_CHECKS)
 

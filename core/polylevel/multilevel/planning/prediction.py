@@ -20,28 +20,43 @@ from polylevel.multilevel.schedules import Step
 #: The bias of a hierarchy is summed over this many levels past its finest.
 _FURTHER_LEVELS = 40
 #: `cheapest` keeps to fits that take seconds.
-_CHEAPEST_TERMS, _CHEAPEST_DEGREE = 8000, 400
+_CHEAPEST_TERMS = 8000
+_CHEAPEST_DEGREE = 400
 _UNSTABLE = 100
 #: A prediction rests on a rate if this much of that rate would double it.
-_SLOWER_ALPHA, _SLOWER_BETA = 0.6, 0.85
+_SLOWER_ALPHA = 0.6
+_SLOWER_BETA = 0.85
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """An estimate of a plan's L2 error, not a bound, and its work."""
+    """An estimate of a plan's L2 error, not a bound, and its work.
+
+    Attributes
+    ----------
+    error : float
+    bias : float
+        The distance from the last level to the target.
+    errors : tuple of float
+        Each row's own error.
+    runs : tuple of int
+        Each row's points, those of its validation included.
+    works : tuple of float
+        Each row's work, with the certificate's checks.
+    cautions : tuple of str
+        Reasons to trust it less.
+    """
 
     error: float
-    #: The distance from the last level to the target, and each row's own error.
     bias: float
     errors: tuple[float, ...]
-    #: Each row's points, those of its validation included, and its work with all checks.
     runs: tuple[int, ...]
     works: tuple[float, ...]
-    #: Reasons to trust it less.
     cautions: tuple[str, ...]
 
     @property
     def work(self) -> float:
+        """The whole plan's."""
         return sum(self.works)
 
 
@@ -50,12 +65,21 @@ class Pilot:
     """What `pilot` measured. Its methods run no model.
 
     They use the measurements as far as those go, and `rates`, by default the measured ones, past them.
+
+    Attributes
+    ----------
+    model : Model
+    output : int
+    rates : Rates
+    costs : tuple of float
+        One run's cost on each level that was run.
+    work : float
+        The cost of the pilot.
     """
 
     model: Model = field(repr=False)
     output: int
     rates: Rates
-    #: One run's cost on each level that was run, and the cost of the pilot.
     costs: tuple[float, ...]
     work: float
     _decay: Decay = field(repr=False)
@@ -77,24 +101,61 @@ class Pilot:
         return float(outlook.best_errors(-1, len(outlook.shells))[0])
 
     def bias(self, level: int, rates: RatesLike | None = None) -> float:
-        """The distance from this level to the model's target."""
+        """The distance from a level to the model's target.
+
+        Parameters
+        ----------
+        level : int
+        rates : Rates or dict, optional
+
+        Returns
+        -------
+        float
+        """
         return self._outlook(as_rates(rates or self.rates), 0).bias(self.model.level_or_last(level))
 
     def predict(self, plan: Plan, rates: RatesLike | None = None, *, rng: Seed = 0) -> Prediction:
-        """The error and work of `run_plan` with the same `rng`. An impossible plan raises a ValueError."""
-        plan, given = checked_plan(plan, self.model), as_rates(rates or self.rates)
+        """The error and work of `run_plan`. An impossible plan raises a ValueError.
+
+        Parameters
+        ----------
+        plan : Plan
+        rates : Rates or dict, optional
+        rng : int or Generator
+            The one that the run will have.
+
+        Returns
+        -------
+        Prediction
+        """
+        plan = checked_plan(plan, self.model)
+        given = as_rates(rates or self.rates)
         return self._predict(plan, given, self._outlook(given, max(plan.degrees)), seed_from(rng))
 
     def cheapest(self, tol: float, rates: RatesLike | None = None, *, measure: str = "optimal", rng: Seed = 0) -> Plan:
         """The plan of least work whose predicted error is at most `tol`, with three points a term.
 
         A prediction is no bound, so leave a margin. If there is no such plan, a ValueError says why.
+
+        Parameters
+        ----------
+        tol : float
+        rates : Rates or dict, optional
+        measure : str
+        rng : int or Generator
+
+        Returns
+        -------
+        Plan
         """
-        tol, given = positive_number("tol", tol), as_rates(rates or self.rates)
-        N, seed = len(self.model.inputs), seed_from(rng)
+        tol = positive_number("tol", tol)
+        given = as_rates(rates or self.rates)
+        N = len(self.model.inputs)
+        seed = seed_from(rng)
         highest = min(_CHEAPEST_DEGREE, int(self.model.inputs.max_degrees.min()) - 2)
         degree = max(m for m in range(highest + 1) if math.comb(m + N, N) <= _CHEAPEST_TERMS)
-        outlook, finest = self._outlook(given, degree), self.model.max_level
+        outlook = self._outlook(given, degree)
+        finest = self.model.max_level
         if outlook.bias(finest) > tol:
             raise ValueError(
                 f"The finest level, {finest}, would leave a bias of about {outlook.bias(finest):.1e}. "
@@ -126,10 +187,10 @@ class Pilot:
             for coarse, step in zip((-1, *plan.levels), steps, strict=False)
         ])  # fmt: skip
         added = np.array([self._aliasing(step, plan.measure, seed) for step in steps])
-        for row in np.flatnonzero(np.isinf(added))[:1]:
+        if np.isinf(added).any():
             raise ValueError(
-                f"The points on level {steps[row].level} would not determine its terms. Raise its oversampling, or "
-                "use the optimal measure."
+                f"The points on level {steps[added.argmax()].level} would not determine its terms. Raise its "
+                "oversampling, or use the optimal measure."
             )
         runs = tuple(step.samples + checks for step, checks in zip(steps, plan.checks(self.model), strict=True))
         return Prediction(
@@ -142,7 +203,8 @@ class Pilot:
         )
 
     def _cautions(self, plan: Plan, rates: Rates, added: Array) -> tuple[str, ...]:
-        cautions, degree = [], max(plan.degrees)
+        cautions = []
+        degree = max(plan.degrees)
         usual, slower_alpha, slower_beta = (
             self._outlook(trial, degree).truncation(plan.levels, plan.degrees)
             for trial in (

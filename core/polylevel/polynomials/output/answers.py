@@ -21,7 +21,8 @@ _STANDARD_ERRORS = 3
 _OPEN_ODDS = 2
 #: A quantile is open if that error's interval is wider than these shares of both the standard deviation and its
 #: distance from the mean.
-_OPEN_SPREAD, _OPEN_DISTANCE = 0.5, 0.1
+_OPEN_SPREAD = 0.5
+_OPEN_DISTANCE = 0.1
 #: The values, and the standard variables, that are held at a time.
 _HELD_ENTRIES = 2**22
 _LEAST_SAMPLES = 2**13
@@ -70,7 +71,8 @@ class OutputLaw:
         terms = np.asarray(columns.any(axis=1))
         # A zero polynomial still needs a term.
         terms[0] = True
-        scores, seed = ScoreMap.of(self.space, self.held, terms), seed_from(self.rng)
+        scores = ScoreMap.of(self.space, self.held, terms)
+        seed = seed_from(self.rng)
         points = _EvenPoints(scores, count, seed)
         errors = np.broadcast_to(0.0 if self.error is None else self.error, columns.shape[1:])
         for group in row_blocks(columns.shape[1], count, _HELD_ENTRIES):
@@ -84,7 +86,9 @@ class _EvenPoints:
     """Scrambled Sobol' points. With many inputs they are made again when needed, not kept."""
 
     def __init__(self, scores: ScoreMap, count: int, seed: int) -> None:
-        self._scores, self._count, self._seed = scores, count, seed
+        self._scores = scores
+        self._count = count
+        self._seed = seed
         self._step = min(count, 2 ** (19 - (scores.N - 1).bit_length()))
         self._kept = list(self._make()) if count * scores.N <= _HELD_ENTRIES else None
 
@@ -151,7 +155,8 @@ def _exceedance(tail: Tail, threshold: float, error: float, negligible: float = 
     sample = tail.around_threshold(threshold)
     values, weights = sample
     count = sample.count_above(threshold)
-    p, points = min(float(weights[:count].sum()), 1), sample.effective_points(count)
+    p = min(float(weights[:count].sum()), 1)
+    points = sample.effective_points(count)
     low = max(p - movable_probability(values[:count][::-1], weights[:count][::-1], threshold, error), 0)
     high = min(p + movable_probability(values[count:], weights[count:], threshold, error) * (error > 0), 1)
     if points >= LEAST_POINTS:
@@ -170,7 +175,8 @@ def _odds(probability: float) -> float:
 
 
 def _quantiles(output: _Output, probabilities: Array) -> Iterator[tuple[int, Answer]]:
-    mean, std = output.even.mean(), output.even.std()
+    mean = output.even.mean()
+    std = output.even.std()
     for sign, beyond in ((1, 1 - probabilities), (-1, probabilities)):
         rows = np.flatnonzero(beyond <= 0.5 if sign > 0 else beyond < 0.5)
         if not len(rows):

@@ -48,7 +48,8 @@ class Proposal:
         scores = rng.standard_normal((count, self.means.shape[1]))
         ends = np.floor(np.cumsum(self.shares) * count + rng.random()).astype(int)
         sizes = np.diff(ends, prepend=0)
-        fitted, search = scores[: ends[-1]], scores[ends[-1] :]
+        fitted = scores[: ends[-1]]
+        search = scores[ends[-1] :]
         fitted *= np.repeat(np.sqrt(self.variances), sizes, axis=0)
         fitted += np.repeat(self.means, sizes, axis=0)
         fitted[:] = fitted @ self.axes.T
@@ -103,7 +104,8 @@ def _fit(points: Array, count: int, rng: np.random.Generator) -> tuple[Array, Ar
 def _nearest_centre(points: Array, count: int, rng: np.random.Generator) -> np.ndarray:
     """Each centre is the furthest from the earlier ones among some random points, so that no region goes without."""
     lengths = np.vecdot(points, points)
-    nearest, distances = np.zeros(len(points), dtype=int), np.full(len(points), np.inf)
+    nearest = np.zeros(len(points), dtype=int)
+    distances = np.full(len(points), np.inf)
     for centre in range(count):
         candidates = rng.integers(len(points), size=len(points) if centre % 4 == 1 else 40)
         chosen = candidates[distances[candidates].argmax()]

@@ -14,8 +14,11 @@ from polylevel._types import Array
 from polylevel.polynomials.output.proposal import Proposal
 
 #: The effective number of points beyond a decade's far end: for a decade on the way, and for one with an answer in it.
-ROUGH, PRECISE = 800, 4000
-_DRAW, _ROUGH_DRAWS, _MARKOV_STEPS = 2**13, 4, 8
+ROUGH = 800
+PRECISE = 4000
+_DRAW = 2**13
+_ROUGH_DRAWS = 4
+_MARKOV_STEPS = 8
 #: For each attempt at a decade: the points that its density is fitted to, and the most draws from it.
 _ATTEMPTS = ((2400, 16), (12_000, 32), (24_000, 64))
 

@@ -13,7 +13,8 @@ from polylevel.polynomials.products import Products, products_of
 from polylevel.polynomials.space import Space
 
 #: Scores are tabulated up to this size, beyond which lies a probability of 1e-19, at this many a unit.
-_REACH, _DENSITY = 9, 1024
+_REACH = 9
+_DENSITY = 1024
 _GRID = np.linspace(-_REACH, _REACH, 2 * _REACH * _DENSITY + 1)
 
 
@@ -93,7 +94,8 @@ def _table(law: Marginal) -> Array:
         ends = len(left) == 0, len(right) == 0
         stretched = _stretch(z, *ends)
     known = np.isfinite(odds) & np.isfinite(stretched)
-    odds, stretched = odds[known], np.maximum.accumulate(stretched[known])
+    odds = odds[known]
+    stretched = np.maximum.accumulate(stretched[known])
     values = np.interp(wanted, odds, stretched)
     for outside, last, before in ((wanted < odds[0], 0, 1), (wanted > odds[-1], -1, -2)):
         slope = (stretched[last] - stretched[before]) / ((odds[last] - odds[before]) or np.inf)

@@ -14,7 +14,8 @@ LEAST_PROBABILITY = 1e-12
 #: An answer needs this many effective points beyond it, which makes two standard errors about a tenth of it.
 LEAST_POINTS = 300
 #: The even sample answers where this many of its points lie beyond. A quantile is less sensitive than a probability.
-EVEN_POINTS, _EVEN_POINTS_FOR_QUANTILES = 2560, 1024
+EVEN_POINTS = 2560
+_EVEN_POINTS_FOR_QUANTILES = 1024
 _STARTS = 4
 
 
@@ -51,8 +52,11 @@ class Tail:
         scores_of: Callable[[np.ndarray], Array],
         rng: np.random.Generator,
     ) -> None:
-        self._scores, self._coefficients, self._rng = scores, coefficients, rng
-        self._even, self._scores_of = even, scores_of
+        self._scores = scores
+        self._coefficients = coefficients
+        self._rng = rng
+        self._even = even
+        self._scores_of = scores_of
         self._body = Sample(np.sort(even)[::-1], np.broadcast_to(1 / len(even), even.shape))
         self._decades: list[Decade] = []
 
@@ -73,7 +77,8 @@ class Tail:
         """The largest value, by local searches from the best points; infinite if it lies out in an input's tail."""
         from scipy.optimize import minimize
 
-        scores, deepest = self._scores, self._decades[-1] if self._decades else self._start()
+        scores = self._scores
+        deepest = self._decades[-1] if self._decades else self._start()
         steps = 1e-6 * np.vstack([np.zeros(scores.N), np.eye(scores.N), -np.eye(scores.N)])
         scale = np.ptp(self._even) or 1.0
 
@@ -103,7 +108,9 @@ class Tail:
             start = decades[-1].deeper() if decades else self._start()
             decades.append(sample_decade(self._function, start, is_deep_enough, self._rng))
         # Each part serves from its own threshold up to the next one's.
-        values, weights, limit = [], [], np.inf
+        values = []
+        weights = []
+        limit = np.inf
         for part in [*(Sample(decade.values, decade.weights) for decade in decades[::-1]), self._body]:
             rows = part.values < limit
             values.append(part.values[rows])

@@ -2,8 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from polylevel.multilevel.bias import remaining_bias
-from polylevel.multilevel.bounds import inflation, root_mean_square
+
+from polylevel.engine.bias import assess_limit
+from polylevel.engine.corrections import Correction
+from polylevel.least_squares.validation import inflation, root_mean_square
+
+
+def remaining_bias(sizes, scale):
+    corrections = [Correction(np.array([size]), np.array([size]), np.ones(1)) for size in sizes]
+    return assess_limit(corrections, np.array([scale], dtype=float), 0.0, extrapolate=False).bias
 
 
 @given(st.floats(0.02, 0.95), st.integers(3, 6))
