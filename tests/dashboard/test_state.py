@@ -93,7 +93,7 @@ def test_a_model_that_cannot_be_found_is_explained(target, cause, tmp_path, monk
 
 
 def test_show_refuses_a_bad_option_at_once():
-    with pytest.raises(TypeError, match="no option 'stor'"):
+    with pytest.raises(TypeError, match="argument 'stor'"):
         show(pl.problems.ishigami(), stor="runs.db")
 
 

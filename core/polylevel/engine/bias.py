@@ -45,7 +45,8 @@ def assess_limit(corrections: Sequence[Correction], scale: Array, declared_ratio
     slowest = np.minimum(last.slowest_ratio, constants.NOISE_RATIO) if len(corrections) > 1 else 0.0
     plain, ratio = series_tail(sizes, 2 * ROUND_OFF * scale, np.maximum(declared_ratio, slowest), one_signed)
     plain = plain * np.maximum(last.upper / np.maximum(last.size, 2 * ROUND_OFF * scale + 1e-300), 1)
-    if not extrapolate or len(corrections) < constants.LEAST_CORRECTIONS:
+    # Two ratios are the least that can be steady.
+    if not extrapolate or len(corrections) < 3:
         return Limit(plain, np.zeros_like(scale), plain, ratio, plain)
     expected, q = _extrapolated_bias(corrections[1:])
     extrapolated = np.maximum(expected, constants.EXTRAPOLATION_DOUBT * last.size * q / (1 - q))

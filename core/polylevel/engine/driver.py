@@ -42,7 +42,7 @@ def _reports(
                     runner.complete(event)
                     continue
                 latest = event
-                if latest.status is Status.RUNNING:
+                if latest.status is Status.RUNNING and not latest.awaits_checks:
                     report = method.report(latest)
                     with budget.paused():
                         yield report

@@ -53,6 +53,8 @@ class Standing(NamedTuple):
     #: Why it has ended without converging, and what to do about it.
     cause: str = ""
     remedy: str = ""
+    #: Checks are to follow, which belong to the same step.
+    awaits_checks: bool = False
 
 
 class Method(ABC, Generic[Report]):
@@ -106,7 +108,7 @@ def study(method: Method[Any]) -> Iterator[list[Batch] | Standing]:
             if is_ready and not checks:
                 yield Standing(certificate, Status.CONVERGED)
                 return
-            yield Standing(certificate)
+            yield Standing(certificate, awaits_checks=bool(checks))
             if not checks:
                 break
             yield from obtain(checks)

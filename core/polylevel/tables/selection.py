@@ -78,7 +78,7 @@ def select(inputs: Inputs, z: Array, values: Array, control: Array | None) -> Se
     error = np.maximum(errors[best], _error_between_values(fit, z, target))
     error = np.hypot(error, _error_beyond_values(fit, target, error))
     # The error is more than its residuals now, so their scatter is no guide. Repeats of a point are no more evidence.
-    count = min(points, np.count_nonzero(~np.isnan(residuals[best, :, 0])) or points)
+    count = min(points, int(np.count_nonzero(~np.isnan(residuals[best, :, 0]))) or points)
     validation = Validation(np.tile(error, (count, 1)), np.ones(count), np.ones(count, dtype=bool), np.ones(count), 0)
     return Selection(fit, chosen.slope, validation, residuals[best])
 
