@@ -30,7 +30,6 @@ SWITCHED_OFF = {
     "IRREGULAR_MARGIN": 1,
     "IRREGULAR_RATIO": 0.01,
     "ALIGNED": 0,
-    "STEADY": 1e9,
     "EXTRAPOLATION_DOUBT": 0,
     "CREEP": 1e9,
     "SURPRISE": 1,

@@ -27,10 +27,11 @@ IRREGULAR_POINTS = 12
 #: Corrections between levels: one can vanish by accident, and two give only one ratio.
 LEAST_CORRECTIONS = 3
 #: The probability beyond each input's value at a corner probe, and beyond the surrogate's value at an extreme one.
-PROBE_PROBABILITY = 0.005
-#: The look-ahead goes as deep as this multiple of the work so far buys, and at most this many levels further.
+PROBE_PROBABILITY = 0.002
+#: The look-ahead goes as deep as this multiple of the work so far buys, on a level at most this many times as
+#: dear as the finest; each level counts as at least twice the one before.
 LOOK_AHEAD_SHARE = 1.5
-LOOK_AHEAD_DEPTH = 5
+LOOK_AHEAD_FACTOR = 32
 
 # The bias.
 
@@ -42,9 +43,8 @@ IRREGULAR_MARGIN = 1.5
 #: Irregular corrections are taken to fall by this ratio at best. Those that are only noise fall by the second at worst.
 IRREGULAR_RATIO = 0.5
 NOISE_RATIO = 0.9
-#: Corrections line up above this cosine, and their ratios are steady within this factor.
+#: Corrections line up above this cosine.
 ALIGNED = 0.97
-STEADY = 1.25
 #: This share of what extrapolation adds stays in the bound: levels that miss a thin layer can fall steadily too.
 EXTRAPOLATION_DOUBT = 0.08
 #: A ratio that rises by this share from one level to the next is creeping, and the changes then fall by the second.

@@ -54,7 +54,7 @@ def test_the_extremes_and_a_deeper_level_are_run_before_convergence(method):
 @given(st.integers(1, 15), st.integers(0, 99))
 def test_every_two_inputs_meet_in_all_four_corners(N, seed):
     batch = Probes(pl.Inputs.uniform(N), seed).fixed([0])[0]
-    assert batch.role["use"] == CORNER and np.allclose(np.abs(batch.y), 0.99)
+    assert batch.role["use"] == CORNER and (np.abs(batch.y) > 0.99).all()
     for pair in itertools.combinations(range(N), 2):
         assert len(np.unique(batch.y[:, pair] > 0, axis=0)) == 4
 

@@ -28,8 +28,11 @@ def test_converged_means_within_tolerance():
 
 @pytest.mark.parametrize(("N", "tol", "most"), [(2, 1e-3, 4.6e3), (2, 1e-4, 1.6e4), (2, 1e-5, 1e5), (3, 1e-3, 7.9e3)])
 def test_the_work_on_the_elliptic_problem(N, tol, most):
+    """The look-ahead, which is one run on the next mesh, comes on top."""
     model = pl.problems.mixed_regularity(N, 2, 1, 3)
-    assert np.median([pl.approximate(model, tol, rng=seed).work for seed in range(5)]) <= most
+    results = [pl.approximate(model, tol, rng=seed) for seed in range(5)]
+    assert np.median([result.work - result.other_work for result in results]) <= most
+    assert np.median([result.other_work / model.cost(result.L + 1) for result in results]) == 1
 
 
 def test_extrapolation_is_reported_and_can_be_switched_off():

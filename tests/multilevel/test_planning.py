@@ -143,7 +143,7 @@ def test_a_store_pays_only_for_the_edited_row(tmp_path):
         pl.run_plan(ELLIPTIC, pl.Plan([0, 1, 2], [degree, 4, 2]), 1, store=tmp_path / "runs.db", store_check=False)
         for degree in (6, 8)
     )
-    assert 0 < second.work <= second.levels[0].work
+    assert 0 < second.work <= second.levels[0].work + second.other_work
     assert second.reused_work >= first.work - first.levels[0].work
 
 

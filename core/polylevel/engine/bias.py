@@ -1,7 +1,7 @@
 """The distance from a hierarchy's finest level to its limit, and whether extrapolation may close it.
 
 If each correction is q times the one before, the limit is g_L = f_L + d_L q/(1 − q). That is never assumed: the
-corrections must line up and their ratio hold steady, and then the error of g_L is judged from the changes in g itself.
+corrections must line up, and then the error of g_L is judged from the changes in g itself.
 """
 
 from collections.abc import Sequence
@@ -96,6 +96,8 @@ def with_look_ahead(limit: Limit, probes: Sequence[Probe], levels: Sequence[int]
         miss = _norm(change - limit.richardson * (1 - q**steps) * correction)
         # The deeper level has a bias of its own, and the points may lie where corrections are larger than usual.
         miss /= 1 - np.minimum(limit.ratio, constants.NOISE_RATIO) ** steps
+        # A miss of the extrapolation is only the first of the changes still to come in that.
+        miss /= 1 - constants.IRREGULAR_RATIO**steps * (q > 0)
         miss /= np.maximum(_norm(correction) / np.maximum(last_size, 1e-150), 1)
         # What no earlier level foretold may still be growing.
         surprise = np.clip(miss / np.maximum(limit.expected, 1e-150), 1, constants.SURPRISE)
@@ -109,9 +111,6 @@ def _norm(values: Array) -> Array:
 
 def _falling_ratio(ratios: Array) -> Array:
     ratio = ratios.max(axis=0)
-    spread = ratio / ratios.min(axis=0)
-    unsteady = np.minimum(ratio * spread, constants.IRREGULAR_RATIO)
-    ratio = np.maximum(ratio, unsteady * (spread > constants.STEADY))
     if len(ratios) > 1:
         # Where convergence is slowing, continue the trend in 1/(1 − ratio). This is exact for errors like 1/ℓ.
         before, now = 1 / (1 - ratios[-2:])
@@ -140,7 +139,6 @@ def _extrapolated_bias(corrections: Sequence[Correction]) -> tuple[Array, Array]
         return fit.norm_of(1 / (1 - own), earlier / (1 - earlier), is_bound)
 
     is_valid = np.all([correction.cosine > constants.ALIGNED for correction in corrections[-2:]], axis=0)
-    is_valid &= (np.abs(np.log(q / ratios[-2])) < np.log(constants.STEADY)) & (q < constants.NOISE_RATIO)
     last = change(fits[-1], q, ratios[-2], is_bound=True)
     # A ratio that creeps up, or varies with y, betrays a slower part of the error, which the changes understate.
     is_creeping = (q > ratios[-2] * (1 + constants.CREEP)) | (

@@ -68,7 +68,7 @@ class Probes:
         seen = surrogate.space.products.apply(probed, surrogate.coefficients)
         batches = []
         for sign in (-1, 1):
-            far = np.quantile(sign * values, 1 - 2 * constants.PROBE_PROBABILITY, axis=0)
+            far = np.quantile(sign * values, 1 - 5 * constants.PROBE_PROBABILITY, axis=0)
             shortfall = (far - (sign * seen).max(axis=0, initial=-np.inf)) / (values.std(axis=0) + 1e-300)
             # Many outputs would each want their own, so one round of them must do.
             is_done = len(self.on(levels, EXTREME)) >= 2 * min(values.shape[1], 4)
@@ -111,7 +111,9 @@ class Probes:
     def _fixed_points(self) -> dict[str, list[Array]]:
         N = len(self._inputs)
         rng = np.random.default_rng([self._seed, 2**32])
-        corners = 0.5 + (0.5 - constants.PROBE_PROBABILITY) * _corner_signs(N, rng)
+        # A corner of several inputs is further out than each of them, and one input's ends go about as far.
+        beyond = constants.PROBE_PROBABILITY ** (1.5 if N == 1 else 1)
+        corners = 0.5 + (0.5 - beyond) * _corner_signs(N, rng)
         strata = rng.permuted(np.tile(np.arange(INTERIOR_POINTS)[:, None], N), axis=0)
         spread = (strata + rng.random(strata.shape)) / INTERIOR_POINTS
         interior = self._inputs.quantile(np.vstack([spread, rng.random((LOOK_AHEAD_POINTS - INTERIOR_POINTS, N))]))
@@ -121,12 +123,12 @@ class Probes:
     def _pool(self) -> Array:
         """Draws from the inputs' law, in the standard variables, of which the furthest is past the probes' quantile."""
         rng = np.random.default_rng([self._seed, 2**32 + 1])
-        uniforms = rng.random((round(5 / constants.PROBE_PROBABILITY), len(self._inputs)))
+        uniforms = rng.random((round(2 / constants.PROBE_PROBABILITY), len(self._inputs)))
         return self._inputs.standardise(self._inputs.quantile(uniforms, tabulated=True))
 
 
 def corner_count(N: int) -> int:
-    return min(2**N, 8 if N < 8 else _MOST_CORNERS)
+    return min(1 << N.bit_length(), _MOST_CORNERS)
 
 
 def count(N: int) -> int:
@@ -136,8 +138,9 @@ def count(N: int) -> int:
 
 def look_ahead(L: int, max_level: int, cost: Callable[[int], float], work: float) -> tuple[int, int]:
     """The level and the number of points, after `work` on levels up to L. One run on the next level is the least."""
-    deeper = range(L + 2, min(L + constants.LOOK_AHEAD_DEPTH, max_level) + 1)
-    affordable = [level for level in deeper if LOOK_AHEAD_POINTS * cost(level) <= constants.LOOK_AHEAD_SHARE * work]
+    deeper = range(L + 2, min(L + int(np.log2(constants.LOOK_AHEAD_FACTOR)), max_level) + 1)
+    dearest = min(constants.LOOK_AHEAD_SHARE * work / LOOK_AHEAD_POINTS, constants.LOOK_AHEAD_FACTOR * cost(L))
+    affordable = [level for level in deeper if cost(level) <= dearest]
     return (affordable[-1], LOOK_AHEAD_POINTS) if affordable else (L + 1, 1)
 
 

@@ -19,12 +19,12 @@ def choose_rows(inverse_gram: Array, pool: Array, count: int) -> IntArray:
     couplings = np.empty((count, len(pool)))
     chosen = np.empty(count, dtype=np.int64)
     for step in range(count):
-        gains = squares / (1 + np.maximum(leverages, 0))
+        gains = squares / (1 + leverages)
         gains[chosen[:step]] = -np.inf
         pick = np.argmax(gains)
         chosen[step] = pick
         image = images[pick] - couplings[:step, pick] @ directions[:step]
-        direction = image / np.sqrt(1 + max(leverages[pick], 0))
+        direction = image / np.sqrt(1 + leverages[pick])
         coupling = pool @ direction
         along = images @ direction - (directions[:step] @ direction) @ couplings[:step]
         squares += coupling * (coupling * (direction @ direction) - 2 * along)

@@ -79,8 +79,7 @@ class AdaptiveMethod(Method[Result]):
         if repeats := self._test_for_noise(level, 1 / importance):
             return repeats
         chosen = 0
-        # A slope of −1 takes the level below straight out again, so it may be of no use.
-        reselects = move.reselects or (not self.model.is_hierarchy and np.allclose(level.fit.slope, -1, atol=0.05))
+        reselects = move.reselects or (not self.model.is_hierarchy and _cancels(level))
         if reselects:
             terms = level.fit.indices
             fit = self._reselect(level, importance)
@@ -91,7 +90,9 @@ class AdaptiveMethod(Method[Result]):
             # At least half of a batch, and a dozen points, are drawn, since only those can validate the fit.
             spare = max(min(move.size // 2, move.size - constants.IRREGULAR_POINTS), 0)
             is_cheap = self._moves.cost_of_operations(40 * K * (K + 2 * spare)) < move.work / move.size
-            chosen = spare if is_cheap and level.fit.indices is not terms else 0
+            # The choice updates G⁻¹ many times over, which a G that is close to singular does not bear.
+            is_sound = np.abs(level.fit.basis.inverse).max() < 1e6
+            chosen = spare if is_cheap and is_sound and level.fit.indices is not terms else 0
         return [self._draw(level, move.size, importance, chosen, reselects)]
 
     def _draw(self, level: AdaptiveLevel, size: int, importance: Array | None, chosen: int, reselected: bool) -> Batch:
@@ -132,7 +133,8 @@ class AdaptiveMethod(Method[Result]):
 
     def _does_as_well_alone(self, level: AdaptiveLevel, fit: LevelFit, importance: Array) -> bool:
         """In a list of fidelities, the level below has to earn the cost of its own runs at these points."""
-        if self.model.is_hierarchy or len(level.levels) == 1 or level.size < constants.FIDELITY_POINTS:
+        is_early = level.size < constants.FIDELITY_POINTS and not _cancels(level)
+        if self.model.is_hierarchy or len(level.levels) == 1 or is_early:
             return False
         alone = self._levels.without_the_level_below(level, importance)
         with_it, without = (
@@ -176,3 +178,8 @@ class AdaptiveMethod(Method[Result]):
                 further = np.log(limit.plain_bias / allowed) / -np.log(np.clip(limit.ratio, 1e-3, 0.98))
             cost *= (cost / self.budget.cost(certificate.L - 1)) ** np.clip(np.ceil(further.max()), -certificate.L, 40)
         return float(points * cost / (self.budget.work + self.budget.reused_work))
+
+
+def _cancels(level: AdaptiveLevel) -> bool:
+    """A slope of −1 takes the level below straight out again."""
+    return bool((np.abs(1 + level.fit.slope) < 0.05).all())

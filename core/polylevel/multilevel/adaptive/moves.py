@@ -129,7 +129,9 @@ class Moves:
         effort = self.cost_of_operations(8 * (level.size + size) * len(level.fit.indices) ** 2)
         gain = min(share * (1 - (level.size / (level.size + size)) ** 2), 1.5 * excess)
         # Where the fit seems good enough and only its bound is loose, new terms would just void the evidence.
-        tightness = constants.STEADY * level.validation.estimate[output] / (level.validation.bound[output] + 1e-300)
+        tightness = (
+            constants.STEADY_MARGIN * level.validation.estimate[output] / (level.validation.bound[output] + 1e-300)
+        )
         return Move(level, size, work, gain / (work + effort), reselects=share * tightness**2 >= share - excess)
 
     def _obstacle(self, certificate: Certificate, level: AdaptiveLevel, output: int) -> Halt | None:
