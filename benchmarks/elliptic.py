@@ -1,6 +1,6 @@
 """Accuracy, work and time on the elliptic problems.
 
-python benchmarks/elliptic.py [schedules] [adaptive] [large] [cookies]
+python benchmarks/elliptic.py [schedules] [adaptive] [one_mesh] [large] [cookies]
 """
 
 import resource
@@ -39,6 +39,17 @@ def adaptive() -> None:
         _over_seeds(N, tol, "adaptive", seeds=20)
 
 
+def one_mesh() -> None:
+    """The adaptive method on the coarsest mesh whose true bias is below the tolerance."""
+    model = pl.problems.mixed_regularity(2, d=2, r=1, s=3)
+    level, tol = 5, 1e-4
+    mesh = pl.Model(lambda y: model(y, level), model.inputs, cost=model.cost(level))
+    results = [pl.approximate(mesh, tol, rng=seed, progress=False) for seed in range(15)]
+    error = np.median([model.reference.error(result.surrogate) for result in results]) / tol
+    work = np.median([result.work for result in results])
+    print(f"one mesh, N = 2, tol = {tol:.0e}: median error {error:.2f} tol, work {work:.2g}", flush=True)
+
+
 def _large_run(N: int, tol: float) -> str:
     if N == 100:
         model = pl.problems.log_diffusion(N)
@@ -75,6 +86,6 @@ def cookies() -> None:
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (schedules, adaptive, large, cookies)}
+    studies = {study.__name__: study for study in (schedules, adaptive, one_mesh, large, cookies)}
     for name in sys.argv[1:] or studies:
         studies[name]()
