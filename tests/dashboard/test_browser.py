@@ -54,7 +54,7 @@ def test_it_opens_running_and_each_of_the_five_controls_changes_the_data(visitor
     assert visitor.column("convergence-theorem", "true")[-1] <= 1e-4
 
     visitor.slide("tolerance", "ArrowLeft", "ArrowLeft")
-    visitor.page.wait_for_function("Bokeh.documents[0].get_model_by_name('convergence-theorem').data.x.length === 3")
+    visitor.page.wait_for_function("Bokeh.documents[0].get_model_by_name('convergence-theorem').data.x.length === 4")
     first = visitor.wait_for_points()
     for control in ("N", "d", "r", "s"):
         visitor.slide(control, "ArrowRight")
