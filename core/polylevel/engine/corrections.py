@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from polylevel._types import Array
-from polylevel.least_squares.validation import inflation
+from polylevel.least_squares.validation import inflation, support
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Correction:
         rest = values - ratio * earlier
         rest_norm = np.sqrt(weights @ rest**2)
         margin = inflation(rest, weights, len(rest) - 1)
-        regression = Regression(ratio, earlier_size, rest_norm, margin, len(rest))
+        regression = Regression(ratio, earlier_size, rest_norm, margin, len(rest), support(rest, len(rest) * weights))
         cosine = ratio * earlier_norm / np.sqrt(np.maximum(weights @ values**2, 1e-300))
         # Where the ratio varies with y, the places with the largest one come to rule the error.
         slowest = np.where(2 * rest_norm < ratio * earlier_norm, ratio + 2 * rest_norm / earlier_norm, 0)
@@ -47,6 +47,8 @@ class Regression:
     #: The factor that makes an upper bound of `rest`, and the points that it comes from.
     margin: Array
     points: int
+    #: The probability that the rest sits on.
+    support: Array
 
     def norm_of(self, own: Array | float, other: Array | float, is_bound: bool) -> Array:
         """‖own × d_ℓ − other × d_{ℓ−1}‖."""

@@ -9,7 +9,7 @@ import numpy as np
 from polylevel import constants
 from polylevel._types import Array
 from polylevel.engine.corrections import Correction
-from polylevel.least_squares.validation import ROUND_OFF, Validation, blind_spot, root_mean_square
+from polylevel.least_squares.validation import ROUND_OFF, Validation, blind_spot, root_mean_square, support
 from polylevel.polynomials.expansion import Expansion, add
 from polylevel.polynomials.index_sets import contains, keys_of
 from polylevel.polynomials.tails import Tail, assess_tails
@@ -122,24 +122,27 @@ class PolynomialSum:
         probability = np.ones_like(hidden)
         for back in range(min(len(self.corrections), len(self.terms) - 1) - 1, 0, -1):
             term = self.terms[-back]
-            norm, support = _beyond(self.terms[-back - 1], term)
+            norm, strip = _beyond(self.terms[-back - 1], self.corrections[-back - 1], term)
             ratio = np.minimum(self.corrections[-back].size / (self.corrections[-back - 1].size + 1e-300), 1)
-            probability = np.where(hidden > norm, probability, support) * np.maximum(ratio, constants.LEAST_NARROWING)
+            probability = np.where(hidden > norm, probability, strip) * np.maximum(ratio, constants.LEAST_NARROWING)
             is_unseen = probability < blind_spot(term.points)
             hidden = is_unseen * np.maximum(hidden, norm) * ratio**1.5
             bounds[-back] = np.maximum(bounds[-back], hidden)
         return bounds
 
 
-def _beyond(earlier: Term, term: Term) -> tuple[Array, Array]:
-    """The norm of what the earlier term has beyond this one's polynomials, and the probability that this sits on."""
+def _beyond(earlier: Term, correction: Correction, term: Term) -> tuple[Array, Array]:
+    """What a fit like `term` would miss of the earlier correction: its norm, and the probability that it sits on."""
     is_further = ~contains(keys_of(term.polynomial.space.indices), keys_of(earlier.polynomial.space.indices))
     further = earlier.polynomial.coefficients * is_further[:, None]
     values = earlier.polynomial.space.products.apply(earlier.z, further) + earlier.validation.residuals
     norm = root_mean_square(values, earlier.validation.weights)
-    kurtosis = root_mean_square((values / (norm + 1e-300)) ** 2, earlier.validation.weights) ** 2
-    # Normal values, whose kurtosis is 3, count as everywhere.
-    return norm, 3 / np.maximum(kurtosis, 3)
+    probability = support(values, earlier.validation.weights)
+    if correction.regression is None:
+        return norm, probability
+    # Beside many terms, a slope can be far from the one that suits few, and the terms then make up for it everywhere.
+    rest = correction.regression
+    return np.minimum(norm, rest.rest), np.where(rest.rest < norm, rest.support, probability)
 
 
 def multipliers_of(slopes: Sequence[Array], richardson: Array) -> list[Array]:

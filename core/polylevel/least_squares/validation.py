@@ -45,6 +45,12 @@ def root_mean_square(values: Array, weights: Array) -> Array:
     return np.sqrt(weights @ values**2 / max(len(weights), 1))
 
 
+def support(values: Array, weights: Array) -> Array:
+    """The probability that each column sits on: about 1/kurtosis where that is small, and 1 for normal values."""
+    scaled = values / (root_mean_square(values, weights) + 1e-300)
+    return 1 / np.maximum(root_mean_square(scaled**2, weights) ** 2 - 2, 1)
+
+
 def inflation(residuals: Array, weights: Array, count: float) -> Array:
     """The factor that turns a root mean square from `count` independent points into an upper bound.
 
