@@ -88,6 +88,7 @@ FILES = {
     "Excel's hint": "sep=;\n" + CSV.replace(",", ";"),
     "line breaks in cells": 'a,b,f,"long\nnote"\n' + lines('{},{},{},"one\ntwo"'),
     "old Mac line ends": CSV.replace("\n", "\r"),
+    "texts filled up with NULs": "run,a,b,f\n" + lines("DP {n}\0\0,{},{},{}"),
     "a footer": CSV + "\nExported by solver\n",
     "total": "run,a,b,f\n" + lines("{n},{},{},{}") + "Total,1,2,3\n",
     "average among labels": "run,a,b,f\n" + lines("DP {n},{},{},{}") + "Average,1,2,3\nStd dev,1,1,1\n",
@@ -98,6 +99,9 @@ FILES = {
     "workbook with a title, a margin and a total": workbook(
         about=[("Wind tunnel",)],
         runs=[(), ("Runs of", 2026), (), *((None, *row) for row in SHEET), ("Total", 1, 2, 3)],
+    ),
+    "workbook with errors in a column that is not used": workbook(
+        runs=[("ratio", *SHEET[0]), *((n % 3 or "#DIV/0!", *row) for n, row in enumerate(ROWS))]
     ),
     "workbook with text for numbers": workbook(
         runs=[SHEET[0], *((str(a).replace(".", ","), b, f) for a, b, f in ROWS)]
@@ -163,6 +167,14 @@ def test_given_names_never_overrule_a_header():
         pl.read_table(pd.DataFrame(ROWS).to_csv(index=False).encode(), names=["a", "b", "f"])
 
 
+@pytest.mark.parametrize("failed", ["#DIV/0!,2,3", "n/a,2,3", "failed,failed,failed"])
+def test_a_first_run_that_failed_is_not_taken_for_a_header(failed):
+    with pytest.raises(ValueError, match="Row 1, column 'a'"):
+        pl.read_table((failed + "\n" + lines("{},{},{}")).encode(), names=["a", "b", "f"]).numbers("a")
+    with pytest.raises(ValueError, match="Row 2, column 'a'"):
+        read(CSV.replace("\n", f"\n{failed}\n", 1))
+
+
 def test_the_fit_of_a_savetxt_file_has_the_right_mean_and_says_what_was_left_out(rng):
     y = rng.uniform(-1, 1, (40, 3))
     text = savetxt(np.column_stack([y, y.sum(axis=1), 10 + y[:, 0]]), header="a b c lift drag") + "Average 0 0 0 0 10"
@@ -184,6 +196,7 @@ def test_the_fit_of_a_savetxt_file_has_the_right_mean_and_says_what_was_left_out
         (CSV + "x,y,z\n1,2,3\n", "Row 10 is another header"),
         (savetxt(header="a b f") + savetxt(header="a b g"), "Row 10 is another header"),
         (CSV + "#DIV/0!,2,3\n", "Row 10, column 'a' is '#DIV/0!'"),
+        (CSV + "FAILED,FAILED,FAILED\n", "Row 10, column 'a' is 'FAILED'"),
         (CSV + "1_0,2,3\n", "Row 10, column 'a' is '1_0'"),
         ('a,b,f,note\n1,2,3,"\n4,5,6,ok\n7,8,9,"\n', "Row 2 opens a quotation"),
         ("run,a,b,f\n" + lines("DP {n},{},{},{}") + "max,1,2,3\n", "Row 10 is labelled 'max'"),
@@ -199,6 +212,10 @@ def test_the_fit_of_a_savetxt_file_has_the_right_mean_and_says_what_was_left_out
         (CSV + "1,2,3+1i\n", "Row 10, column 'f' is '3\\+1i', which is not a finite real number"),
         (pd.DataFrame({"a": pd.to_timedelta([1], "s"), "b": [2.0], "f": [3.0]}), "Row 0, column 'a'"),
         (workbook(runs=[*SHEET, (1, 2, "#DIV/0!")]), "Row 10, column 'f' is '#DIV/0!'"),
+        (workbook(runs=[*SHEET, ("#DIV/0!", 2, 3)]), "Row 10, column 'a' is '#DIV/0!'"),
+        (workbook(runs=[SHEET[0], (1, "#N/A", 3), *ROWS]), "Row 2, column 'b' is empty"),
+        (CSV + "1" + "\0" * 512 + ",2,3\n", "neither text nor a workbook"),
+        (CSV + "1,2,3.\0\0", "neither text nor a workbook"),
         (workbook(first=SHEET, second=SHEET), "'first', 'second' each hold a table.*sheet="),
         (workbook(runs=SHEET)[:-40], "workbook cannot be read"),
     ],

@@ -33,7 +33,7 @@ def table_under(header: Header, layout: Layout, rows: Sequence[Row], decimal: st
     """The runs among all of a file's rows."""
     runs = _without_headers(header, layout, rows)
     notes: list[str] = []
-    while not layout.has_numbers(runs[-1].cells) and not any(map(looks_numeric, runs[-1].cells[:1])):
+    while _is_footer(runs[-1].cells, layout):
         notes.insert(0, f"Row {runs.pop().number} holds no numbers, and was left out.")
 
     # One more column than the header has, for a total's label that has pushed its numbers along.
@@ -62,6 +62,12 @@ def without_summaries(table: Table) -> Table:
     table = table._without(rows, notes)
     _check_last_row(table)
     return table
+
+
+def _is_footer(cells: Sequence[Any], layout: Layout) -> bool:
+    """A spreadsheet fills a footer up with empty cells, but only a run has a word such as "failed" for each number."""
+    is_failed_run = layout.has_failed(cells) and not is_empty(cells[layout.numeric[0]])
+    return not (is_failed_run or layout.has_numbers(cells) or any(map(looks_numeric, cells[:1])))
 
 
 def _without_headers(header: Header, layout: Layout, rows: Sequence[Row]) -> list[Row]:

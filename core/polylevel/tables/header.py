@@ -115,6 +115,11 @@ class Layout:
     def has_numbers(self, cells: Sequence[Any]) -> bool:
         return any(looks_numeric(cells[j]) for j in self.numeric if j < len(cells))
 
+    def has_failed(self, cells: Sequence[Any]) -> bool:
+        """Whether the row has the same word for each number, as a run that failed has."""
+        words = {str(cells[j]).strip().lower() for j in self.numeric if j < len(cells)}
+        return len(cells) == self._width and len(words) == 1 and _is_failure(words.pop())
+
     def _lines_up(self, names: list[str]) -> bool:
         if self.separator == " ":
             return len(names) == self._width
@@ -160,7 +165,9 @@ class Layout:
         """Whether this row is a rule, a row of units or an incomplete run, which cannot be the header."""
         row = self.rows[i]
         cells = self.names_in(row) or max(self._readings(row), key=len)
-        if not any(character.isalnum() for cell in cells for character in cell) or self._begins_with_number(cells):
+        if not any(map(str.isalnum, "".join(cells))) or self._begins_with_number(cells):
+            return True
+        if len(self.numeric) > 1 and self.has_failed(cells):
             return True
         is_units = all(_UNITS.fullmatch(cell) for cell in cells)
         return (
@@ -170,23 +177,23 @@ class Layout:
         )
 
     def _begins_with_number(self, cells: Sequence[Any]) -> bool:
+        """Or has only numbers but for values that failed."""
         filled = [cells[j] for j in self.numeric if j < len(cells) and not is_empty(cells[j])]
-        return bool(filled) and looks_numeric(filled[0])
+        numbers = [cell for cell in filled if not _is_failure(cell)]
+        return bool(numbers) and (looks_numeric(filled[0]) or all(map(looks_numeric, numbers)))
 
     def _is_run(self, row: Row) -> bool:
-        return not row.is_comment and self._begins_with_number(row.cells)
+        return not row.is_comment and (self._begins_with_number(row.cells) or self.has_failed(row.cells))
 
     def _start(self, after: int) -> int:
-        """The first run from this row on: it has a number, or the same word for each, as one that failed has."""
+        """The first run from this row on: it has a number, or has failed."""
         for i in range(after, self._first):
             cells = [str(cell).strip() for cell in self.rows[i].cells]
             if self.rows[i].is_comment or not any(map(str.isalnum, "".join(cells))):
                 continue
             # A row of units may have a 1.
             is_units = all(map(_UNITS.fullmatch, cells)) and any(map(str.isalpha, "".join(cells)))
-            words = {cells[j].lower() if j < len(cells) else "" for j in self.numeric}
-            has_failed = len(words) == 1 and (words <= set(BLANKS) or bool(_FAILED.search(words.pop())))
-            if (self.has_numbers(cells) and not is_units) or (has_failed and len(cells) == self._width):
+            if (self.has_numbers(cells) and not is_units) or self.has_failed(cells):
                 return i
         return self._first
 
@@ -201,6 +208,11 @@ class Layout:
             f"Row {self.rows[self._first].number} has {self._filled} cells, and the header in row {row.number} has "
             f"{_filled_length(names)} names, so they do not line up. {remedy}; or pass names=."
         )
+
+
+def _is_failure(cell: Any) -> bool:
+    word = str(cell).strip().lower()
+    return word in BLANKS or bool(_FAILED.search(word))
 
 
 def _unmarked(text: str) -> str:

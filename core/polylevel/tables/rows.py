@@ -21,6 +21,8 @@ MARK = re.compile(r'\s*("?)(?!#(?:N/[AD]|NV\b|[A-Z/0]+[!?]))(?:[#%]+|(?:!+|//)(?
 NUMBERED = re.compile(r'\s*"?#\d+(?![.\d])')
 _LABEL = re.compile(r'\s*"?#[^\W\d_]')
 _COUNTED = re.compile(r"\s*\d+[\s,;|]")
+#: Programs in C and Fortran fill up a text with NULs. A disk's lost sector leaves more of them, or ends the file.
+_PADDING = re.compile(r'(?<!\0)\0{1,256}(?=[\s,;|"])')
 _ZIP = b"PK\x03\x04"
 _OLE = b"\xd0\xcf\x11\xe0"
 
@@ -40,10 +42,14 @@ def is_workbook(contents: bytes) -> bool:
 def lines_of(contents: bytes, encoding: str | None) -> list[str]:
     from bs4 import UnicodeDammit
 
+    if not contents:
+        return []
     # It heeds a byte-order mark first. Statistical detectors take the lone ° of a table of numbers for Chinese.
     decoded = UnicodeDammit(contents, [encoding] if encoding else [], user_encodings=["utf-8", "windows-1252"])
     # Files that were joined have further byte-order marks.
     text = (decoded.unicode_markup or "").replace("\ufeff", "")
+    if "\0" in text:
+        text = _PADDING.sub("", text)
     if "\0" in text:
         raise ValueError(
             "The file is neither text nor a workbook. Save it as CSV, or name its encoding with encoding=."
@@ -137,7 +143,10 @@ def _check_quotes(further_lines: Sequence[str], number: int, separator: str) -> 
 
 
 def _sheet_rows(grid: list[list[Any]], first: int) -> Iterator[Row]:
-    for number, cells in enumerate(grid, first):
+    from python_calamine import CellError
+
+    for number, row in enumerate(grid, first):
+        cells = [str(cell) if isinstance(cell, CellError) else cell for cell in row]
         if not all(map(is_empty, cells)):
             lead = cells[0] if isinstance(cells[0], str) else ""
             yield Row(number, cells, bool(MARK.match(lead)) and not NUMBERED.match(lead))
