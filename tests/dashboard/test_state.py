@@ -1,8 +1,10 @@
+import io
 import math
 import socket
 from collections import deque
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import polylevel as pl
@@ -103,3 +105,11 @@ def test_the_first_guess_at_an_uploads_columns():
     assert uploads.guess_parameters(table, "x", "Uniform input") == (0.13, 0.87)
     with pytest.raises(ValueError, match="past the limit"):
         uploads.read_upload(b"1" * (uploads.MAX_BYTES + 1))
+
+
+def test_the_first_guess_at_a_workbook_with_dates_and_named_levels():
+    runs = {"run": [1, 2, 3], "x": [-1e-7, 2, 3], "mesh": ["coarse", "Coarse", "fine"], "f": [3, 4.5, 5]}
+    dates = {"day": pd.date_range("2026-03-04", periods=3), "Tag": ["4.3.2026", "5.3.2026", "6.3.2026"]}
+    pd.DataFrame(runs | dates).to_excel(file := io.BytesIO(), index=False)
+    roles = uploads.first_roles(uploads.read_upload(file.getvalue()))
+    assert list(roles.values()) == ["Not used", "Uniform input", "Level", "Output", "Not used", "Not used"]

@@ -2,8 +2,9 @@
 
 import io
 import math
+import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ from polylevel_dashboard.spreadsheet import to_csv
 MAX_BYTES, MAX_COLUMNS = 30 * 2**20, 60
 TOO_LARGE = f"The file is past the limit of {MAX_BYTES // 2**20} MB. Fit it in Python, with fit_table."
 IGNORED, OUTPUT, MESH_SIZE, LEVEL = "Not used", "Output", "Mesh size", "Level"
+#: Any spelling of a number, but no date or time of day.
+_NUMBER = re.compile(r"(?!\d\d?\.\d\d?\.\d+$)[-+−(]?[.,]?\d[\d.,\s'’]*([ed][-+−]?\d+)?[-)]?")
 
 
 class Law(NamedTuple):
@@ -63,17 +66,21 @@ def read_upload(contents: bytes) -> pl.Table:
 
 def first_roles(table: pl.Table) -> dict[str, str]:
     """A guess: the last column of numbers is the output, and the others are inputs, unless they count the rows."""
-    roles = {}
-    for name, cells in zip(table.names, table.cells, strict=True):
-        if name:
-            sample = [str(cell).strip() for cell in cells[:200]]
-            is_numeric = any(cell.lstrip("+-−.,")[:1].isdigit() for cell in sample) and len(set(cells)) > 1
-            counts_rows = any(sample == [str(i + start) for i in range(len(sample))] for start in (0, 1))
-            grading = {"h": MESH_SIZE, "meshsize": MESH_SIZE, "level": LEVEL}.get(
-                "".join(filter(str.isalpha, name.lower()))
-            )
-            roles[name] = (grading or next(iter(LAWS))) if is_numeric and not counts_rows else IGNORED
+    roles = {name: _first_role(name, cells) for name, cells in zip(table.names, table.cells, strict=True) if name}
     return roles | dict.fromkeys([name for name, role in roles.items() if role in LAWS][-1:], OUTPUT)
+
+
+def _first_role(name: str, cells: Sequence[Any] | np.ndarray) -> str:
+    # A workbook's whole numbers are floats.
+    sample = [str(cell).strip().removesuffix(".0").lower() for cell in cells[:200]]
+    counts_rows = any(sample == [str(i + start) for i in range(len(sample))] for start in (0, 1))
+    if counts_rows or len(set(cells)) == 1:
+        return IGNORED
+    grading = {"h": MESH_SIZE, "meshsize": MESH_SIZE, "level": LEVEL}.get("".join(filter(str.isalpha, name.lower())))
+    if any(map(_NUMBER.fullmatch, sample)):
+        return grading or next(iter(LAWS))
+    # Were this column left out, its levels would be fitted as one.
+    return LEVEL if grading or {"coarse", "fine"} <= {str(cell).strip().lower() for cell in cells} else IGNORED
 
 
 def guess_parameters(table: pl.Table, name: str, role: str) -> tuple[float, float]:
