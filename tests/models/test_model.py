@@ -80,6 +80,10 @@ def test_without_costs_work_is_measured_seconds():
         (lambda: pl.Model("solver.exe", TWO), "A model is a function"),
         (lambda: pl.Model(product, stats.norm()), "a dict or a list"),
         (lambda: pl.Model(product, []), "from 1 to 1000 inputs"),
+        (lambda: pl.Inputs({"k": stats.norm()}), "Pass their dict or list itself"),
+        (lambda: pl.Inputs(["k"], [stats.norm()]), "Pass their dict or list itself"),
+        (lambda: pl.Inputs.uniform(2.5), "number of inputs must be a whole number"),
+        (lambda: pl.Model.hierarchy(np.add, TWO)([[0, 0]]), "Pass level=, from 0 to 20"),
         (lambda: pl.Model(product, TWO, rates={"alpha": 1}), "exactly the keys"),
         (lambda: pl.Rates(alpha=1, beta_s=2, beta_w=1, gamma=1, sigma=1), "cannot be below"),
     ],
@@ -127,3 +131,8 @@ def test_what_a_solver_returned_is_shown(function, vectorized, cause):
 def test_faulty_options_are_refused_by_name(options):
     with pytest.raises((ValueError, TypeError), match=list(options)[-1]):
         pl.approximate_steps(pl.problems.mixed_regularity(), 0.1, **options)
+
+
+def test_a_reference_takes_distributions_and_several_outputs():
+    reference = pl.Reference(lambda y: y, [stats.uniform()] * 2, accuracy=0.01)
+    assert reference.resolves(reference.error(lambda y: y + np.array([1, 0.01]))).tolist() == [True, False]

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -86,6 +87,21 @@ def test_sums_are_one_expansion(rng):
     assert len((first + second).space) == 7
     with pytest.raises(ValueError, match="same inputs"):
         first + pl.Expansion(pl.Space(pl.Inputs.uniform(2, 0, 1), [[0, 0]]), [1.0])
+
+
+def test_a_factor_is_one_number_or_one_for_each_output():
+    space = pl.Space(pl.Inputs.uniform(1), [[0], [1]])
+    one = pl.Expansion(space, [1.0, 2.0])
+    two = pl.Expansion(space, [[1.0, 2.0], [3.0, 4.0]])
+    for factors in ([2, 10], np.array([2, 10]), pd.Series([2, 10])):
+        assert (factors * two).mean.tolist() == (two * factors).mean.tolist() == [2, 20]
+        for first, second in ((one, factors), (factors, one)):
+            with pytest.raises(ValueError, match="one for each output"):
+                first * second
+    assert (np.float64(3) * one).mean == 3
+    for other in (one, 1j):
+        with pytest.raises(TypeError, match="real numbers"):
+            one * other
 
 
 def test_points_outside_the_inputs_range_are_flagged():

@@ -200,7 +200,12 @@ class Model:
         -------
         int
         """
-        return self._level(self.max_level if level is None and not self.is_hierarchy else level)
+        if level is None and self.is_hierarchy:
+            raise ValueError(
+                f"A hierarchy's target is the limit of its levels, which cannot be run. Pass level=, from 0 to "
+                f"{self.max_level}."
+            )
+        return self._level(self.max_level if level is None else level)
 
     def check_levels_differ(self, values: dict[int, Array]) -> None:
         """Refuse neighbouring levels with identical values that are not constant, if `same_levels_hint` is set.

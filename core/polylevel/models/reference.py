@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polylevel._types import Array, PerOutput
-from polylevel.polynomials.inputs import Inputs
+from polylevel.polynomials.inputs import Inputs, as_inputs
 
 TEST_POINTS = 2**14
 
@@ -22,7 +22,7 @@ class Reference:
     function : callable
         Takes (M, N) points in physical units, and returns (M,) or (M, Q) values.
     inputs : Inputs
-        Such as `model.inputs`. A dict or a list is not converted here.
+        Such as `model.inputs`. A dict or a list of distributions is converted.
     accuracy : float
         The function's own distance from the target, in the L2 norm.
     """
@@ -30,6 +30,9 @@ class Reference:
     function: Callable[[Array], Array]
     inputs: Inputs
     accuracy: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "inputs", as_inputs(self.inputs))
 
     def __call__(self, y: ArrayLike) -> Array:
         """Evaluate the reference.
@@ -60,19 +63,20 @@ class Reference:
         y, values = self._test_set
         return np.sqrt(np.mean((surrogate(y) - values) ** 2, axis=0))
 
-    def resolves(self, error: float) -> bool:
+    def resolves(self, error: PerOutput) -> PerOutput:
         """Whether an error is far enough above the reference's own, ten times, to be called true.
 
         Parameters
         ----------
-        error : float
-            A measured error of one output.
+        error : float or (Q,) array
+            A measured error, as `error` gives it.
 
         Returns
         -------
-        bool
+        bool or (Q,) array
         """
-        return bool(error >= 10 * self.accuracy)
+        is_resolved = np.asarray(error) >= 10 * self.accuracy
+        return is_resolved if is_resolved.ndim else bool(is_resolved)
 
     @property
     def mean(self) -> PerOutput:

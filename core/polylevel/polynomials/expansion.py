@@ -118,9 +118,20 @@ class Expansion:
         return self + other * -1.0 if isinstance(other, Expansion) else NotImplemented
 
     def __mul__(self, factor: float | Array) -> "Expansion":
-        return Expansion(self.space, self.coefficients * factor, held=self.held)
+        factors = np.asarray(factor)
+        if factors.dtype.kind not in "biuf":
+            raise TypeError(f"An expansion can be multiplied only by real numbers, not by {factor!r}.")
+        if factors.shape not in ((), (1,), self.coefficients.shape[1:]):
+            raise ValueError(
+                f"An expansion is multiplied by one number, or by one for each output, not by an array of shape "
+                f"{factors.shape}. To scale its terms, use Expansion(s.space, s.coefficients * factors)."
+            )
+        return Expansion(self.space, self.coefficients * factors, held=self.held)
 
     __rmul__ = __mul__
+    # NumPy and pandas then leave `factors * s` to `__rmul__`, and do not make an array of expansions.
+    __array_ufunc__ = None
+    __pandas_priority__ = 5000
 
     @property
     def mean(self) -> PerOutput:

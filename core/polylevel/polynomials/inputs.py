@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polylevel._pieces import row_blocks
-from polylevel._types import Array
+from polylevel._types import Array, whole_number
 from polylevel.polynomials import labels
 from polylevel.polynomials.distributions import read_law
 from polylevel.polynomials.families import marginal_of
@@ -36,7 +36,14 @@ class Inputs:
     """
 
     names: tuple[str, ...]
-    marginals: tuple[Marginal, ...]
+    marginals: tuple[Marginal, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.names) != len(self.marginals) or not all(isinstance(law, Marginal) for law in self.marginals):
+            raise TypeError(
+                "Inputs is not built from distributions. Pass their dict or list itself wherever inputs are asked "
+                "for, as in Model(f, {'k': stats.uniform(1, 2)}), and read model.inputs."
+            )
 
     @classmethod
     def uniform(cls, N: int, lower: float = -1.0, upper: float = 1.0) -> "Inputs":
@@ -55,7 +62,7 @@ class Inputs:
         """
         if not -np.inf < lower < upper < np.inf:
             raise ValueError(f"A uniform input needs finite lower < upper, not {lower} and {upper}.")
-        return as_inputs([uniform(lower, upper)] * N)
+        return as_inputs([uniform(lower, upper)] * whole_number("The number of inputs", N, 1, MAX_INPUTS))
 
     def __len__(self) -> int:
         return len(self.names)
