@@ -145,6 +145,21 @@ def test_a_call_returns_while_a_worker_hangs_and_leaves_the_store_free(hang, sto
     assert again.converged and again.reused_work == 22
 
 
+def test_ctrl_c_before_the_first_fit_is_raised_and_keeps_the_runs(store):
+    calls = []
+
+    def solver(y):
+        calls.append(y)
+        if len(calls) == 4:
+            raise KeyboardInterrupt
+        return y[0]
+
+    model = pl.Model(solver, INPUTS, 1, vectorized=False)
+    with pytest.raises(KeyboardInterrupt):
+        pl.approximate(model, 1e-2, store=store)
+    assert pl.approximate(model, 1e-2, store=store).reused_work == 3
+
+
 def test_a_late_run_does_not_enter_the_store_of_another_solver(store, monkeypatch):
     monkeypatch.setattr("polylevel.models.dispatch.GRACE_SECONDS", 0)
     started, released = threading.Event(), threading.Event()

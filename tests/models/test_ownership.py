@@ -88,6 +88,20 @@ def test_a_store_that_was_cut_short_is_named_as_damaged(store, kept):
     assert store.read_bytes() == contents
 
 
+def test_an_empty_file_is_a_new_store_unless_it_has_a_log(store):
+    store.touch()
+    steps = pl.approximate_steps(hierarchy(), 1e-3, store=store, rng=0)
+    next(steps)
+    log = store.with_name(store.name + "-wal")
+    contents = log.read_bytes()
+    steps.close()
+    store.write_bytes(b"")
+    log.write_bytes(contents)
+    with pytest.raises(pl.StoreError, match="damaged"):
+        pl.approximate(hierarchy(), 1e-2, store=store)
+    assert log.read_bytes() == contents
+
+
 def test_a_lost_sector_is_named_as_damage_or_does_no_harm(store):
     first = pl.approximate(hierarchy(), 1e-2, store=store, rng=0)
     contents = store.read_bytes()

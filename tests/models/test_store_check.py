@@ -1,6 +1,7 @@
 """A store is trusted only as far as its solver is the same."""
 
 import importlib
+import itertools
 import math
 import os
 import sqlite3
@@ -188,6 +189,60 @@ def test_a_fingerprint_finds_a_script_from_the_solvers_folder(tmp_path, call):
         (tmp_path / "case" / "s.sh").write_text(version)
         digests.add(fingerprint(defined["f"]))
     assert len(digests) == 2
+
+
+def included(deck):
+    return Path(Path(deck).read_text().split()[1]).read_text()
+
+
+READERS = {
+    "by name": lambda: Path("case/limit.txt").read_text(),
+    "in an f-string": lambda folder="case": Path(f"{folder}/limit.txt").read_text(),
+    "in a folder": lambda: next(Path("case").iterdir()).read_text(),
+    "through a deck": lambda: included("deck.cir"),
+    "through a variable": lambda: Path(os.environ["LIMIT_FILE"]).read_text(),
+    "a variable": lambda: os.environ["LIMIT"],
+}
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_a_change_in_what_a_solver_reads_is_refused_but_not_in_what_it_writes(reader, tmp_path, monkeypatch):
+    read = READERS[reader]
+
+    def logging(y):
+        with open("solver.log", "a") as log:
+            print(y, file=log)
+        return y[:, 0] + (y[:, 0] > float(read()))
+
+    def run(limit):
+        Path("case/limit.txt").write_text(limit)
+        Path("solver.log").write_text(str(next(calls)))
+        monkeypatch.setenv("LIMIT", limit)
+        return pl.approximate(pl.Model(logging, INPUTS, 1), 1e-2, store="runs.db", rng=0)
+
+    calls = itertools.count()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LIMIT_FILE", "case/limit.txt")
+    # The one run that is always repeated must not be what finds the change.
+    monkeypatch.setattr("polylevel.models.store_check.secrets.randbelow", lambda count: 0)
+    Path("case").mkdir()
+    Path("deck.cir").write_text(".include case/limit.txt")
+    run("2")
+    assert run("2").work == 1
+    assert run("3").work > 1
+    assert run("3").work == 1
+    with pytest.raises(pl.StoreError, match="now returns"):
+        run("0.9")
+    assert run("3").converged
+
+
+def test_a_file_that_is_edited_during_a_call_is_noticed_by_the_next(store, tmp_path):
+    limit = tmp_path / "limit.txt"
+    limit.write_text("2")
+    model = pl.Model(lambda y: np.exp(y[:, 0]) + (y[:, 0] > float(limit.read_text())), INPUTS, 1)
+    for _ in pl.approximate_steps(model, 1e-3, store=store, rng=0):
+        limit.write_text("3")
+    assert pl.approximate(model, 1e-3, store=store).work > 1
 
 
 ELSEWHERE = """

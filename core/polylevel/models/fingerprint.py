@@ -18,7 +18,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,19 +28,42 @@ _MOST_TEXTS = 300
 _MOST_BYTES = 2**27
 #: A library's object, such as an interpolator, is followed through this many others of libraries.
 _LIBRARY_DEPTH = 2
-#: Files that a solver names count if they are programs or scripts. Other files may be ones that it writes.
+#: Files that a solver names count here if they are programs or scripts. It may write others: see `data_files`.
 _SCRIPTS = {".py", ".sh", ".bat", ".m", ".jl", ".r", ".edp", ".exe", ".so", ".dll", ".jar", ".fmu"}
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
+class Names(NamedTuple):
+    """What a solver may look up outside itself."""
+
+    #: Its short strings, and the words of those, as of a command line.
+    words: list[str]
+    #: Those that it may start from: the working folder, its own, and those that it names.
+    folders: list[Path]
+    #: The files of its functions.
+    sources: list[Path]
+
+
 def fingerprint(solver: object) -> str:
     """The same for the same code and data, in any process and wherever the code stands in its file."""
+    digest, names = _survey(solver)
+    programs = sorted(set(map(_file_digest, _programs(names))))
+    # A path, such as of a job's scratch folder, matters only by the files that it leads to.
+    settings = [os.fsencode(f"{name}={value}") for name, value in _variables(names.words) if os.sep not in value]
+    return hashlib.blake2b(b"".join([digest, *programs, *settings]), digest_size=12).hexdigest()
+
+
+def names_in(solver: object) -> Names:
+    return _survey(solver)[1]
+
+
+def _survey(solver: object) -> tuple[bytes, Names]:
     digest = hashlib.blake2b(digest_size=12)
     waiting: deque[tuple[Any, int]] = deque([(solver, 0)])
     # Holding each object keeps its id from being used again.
     seen: dict[int, Any] = {}
     texts: dict[str, None] = {}
-    folders = {Path(): None}
+    sources: dict[str, None] = {}
     while waiting and len(seen) < _MOST_OBJECTS:
         thing, depth = waiting.popleft()
         digest.update(b"str" if isinstance(thing, os.PathLike) else type(thing).__qualname__.encode())
@@ -54,12 +77,11 @@ def fingerprint(solver: object) -> str:
         elif id(thing) not in seen:
             seen[id(thing)] = thing
             if isinstance(thing, FunctionType) and not _is_library(thing.__globals__.get("__name__")):
-                folders[Path(thing.__code__.co_filename).parent] = None
+                sources[thing.__code__.co_filename] = None
             is_foreign = _is_library(type(thing).__module__) and type(thing).__module__ not in ("builtins", "functools")
             if depth + is_foreign <= _LIBRARY_DEPTH or isinstance(thing, np.ndarray):
                 waiting.extend((part, depth + is_foreign) for part in _parts(thing))
-    digest.update(b"".join(sorted(set(map(_file_digest, _programs(list(texts)[:_MOST_TEXTS], list(folders)))))))
-    return digest.hexdigest()
+    return digest.digest(), _names(list(texts)[:_MOST_TEXTS], [Path(source).resolve() for source in sources])
 
 
 def _parts(thing: Any) -> Iterator[Any]:
@@ -188,17 +210,25 @@ def _version(package: str) -> str:
         return ""
 
 
-def _programs(texts: list[str], folders: list[Path]) -> Iterator[Path]:
-    """The programs and scripts that these paths and command lines may name, from these folders or those they name."""
+def _names(texts: list[str], sources: list[Path]) -> Names:
+    texts = texts + [value for _, value in _variables(texts)]
     texts = [text for text in texts if 0 < len(text) < 250 and text.isprintable()]
     words = list(dict.fromkeys(word for text in texts for word in (text, *text.split())))
-    folders = list(
-        dict.fromkeys(folders + [base / text for base in folders for text in texts if os.path.isdir(base / text)])
-    )
-    for word in words:
+    bases = list(dict.fromkeys([Path(), *(source.parent for source in sources)]))
+    named = [base / word for base in bases for word in words if os.path.isdir(base / word)]
+    return Names(words, list(dict.fromkeys(bases + named)), sources)
+
+
+def _variables(words: list[str]) -> list[tuple[str, str]]:
+    """The environment's variables that these may name."""
+    return sorted((name, os.environ[name]) for name in set(words).intersection(os.environ))
+
+
+def _programs(names: Names) -> Iterator[Path]:
+    for word in names.words:
         if program := shutil.which(word):
             yield Path(program)
-        for path in (folder / word for folder in folders):
+        for path in (folder / word for folder in names.folders):
             if os.path.isfile(path) and (path.suffix.lower() in _SCRIPTS or os.access(path, os.X_OK)):
                 yield path
 

@@ -146,6 +146,8 @@ class Runner:
         def counted(task: Task, outcome: Outcome) -> None:
             self.budget.count(task.level, len(outcome.rows), outcome.seconds)
             receive(task, outcome)
+            if self._runs.store and len(outcome.rows):
+                self._check.files.has_run(task.level)
             if outcome.failure:
                 raise outcome.failure
             self._paces[task.level].note(len(task.y), outcome.seconds)

@@ -71,6 +71,7 @@ class RunStore:
             self._ownership = Ownership(self.file)
             self._release = weakref.finalize(self, self._ownership.release)
             try:
+                self._check_not_emptied()
                 self._db = sqlite3.connect(self.file, timeout=1, check_same_thread=False)
                 self._prepare()
                 self._check_contents()
@@ -206,6 +207,12 @@ class RunStore:
             if time.monotonic() > self._flushed + _FLUSH_SECONDS:
                 self._db.execute("PRAGMA wal_checkpoint")
                 self._flushed = time.monotonic()
+
+    def _check_not_emptied(self) -> None:
+        """An empty file, as `mkstemp` makes, is a new store. But SQLite would drop the runs in a log beside it."""
+        log = self.file.with_name(self.file.name + "-wal")
+        if log.exists() and log.stat().st_size and self.file.exists() and not self.file.stat().st_size:
+            raise StoreError(f"Cannot use the store {self.path}. {_DAMAGED}")
 
     def _prepare(self) -> None:
         # Holding the lock lets the log work without shared memory, as it must on a cluster's disk.

@@ -1,4 +1,4 @@
-"""Decide whether a store's runs are this solver's, by its fingerprint and by repeating some of them."""
+"""Decide whether a store's runs are this solver's, by its fingerprint and files, and by repeating some of them."""
 
 import contextlib
 import secrets
@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from polylevel._types import Array, IntArray
+from polylevel.models.data_files import DataFiles
 from polylevel.models.dispatch import Receiver
 from polylevel.models.fingerprint import fingerprint
 from polylevel.models.model import Model
@@ -33,6 +34,7 @@ class StoreCheck:
         self._run = run
         #: The fingerprint of each level that has passed, as it was before this call ran it.
         self.passed: dict[int, str] = {}
+        self.files = DataFiles(store)
         self._pure: set[int] = set()
         self._repeated = np.empty((0, len(model.inputs)))
 
@@ -44,7 +46,7 @@ class StoreCheck:
         everywhere = range(self._model.max_level + 1)
         failed = [level for level in everywhere if self._is_on and self._store.fact(f"mismatches {level}")]
         prints = {level: self._fingerprint(level) for level in (*failed, *sorted(wanted)) if level not in self.passed}
-        is_known = {level: own in self._solvers(level)["current"] for level, own in prints.items()}
+        is_known = {level: self._is_known(level, own) for level, own in prints.items()}
         prints = {level: own for level, own in prints.items() if level in wanted or not is_known[level]}
         for level in prints if self._is_on else ():
             self._repeat(level, is_known[level])
@@ -60,6 +62,10 @@ class StoreCheck:
                 if own not in solvers["current"]:
                     first, *later = solvers["current"]
                     self._store.set_fact(f"solvers {level}", solvers | {"current": [first, *later[-_REMEMBERED:], own]})
+
+    def _is_known(self, level: int, own: str) -> bool:
+        has_same_files = self.files.look(level, self._model.simulator.solver(level))
+        return has_same_files and own in self._solvers(level)["current"]
 
     def _fingerprint(self, level: int) -> str:
         return fingerprint(self._model.simulator.solver(level))
@@ -78,6 +84,7 @@ class StoreCheck:
             current = [own] if level in self._pure else []
             earlier = [*solvers["earlier"], *solvers["current"], own] if has_runs else []
             self._store.set_fact(f"solvers {level}", {"current": current, "earlier": earlier[-_REMEMBERED:]})
+        self.files.trust(level, is_known)
 
     def _repeat(self, level: int, is_known: bool) -> None:
         count = self._store.count(level)
