@@ -67,7 +67,8 @@ def _origin(text: str) -> str:
     """As Bokeh's list has it. Browsers leave out a scheme's usual port, and Bokeh then assumes 80."""
     try:
         parts = urlsplit(text if "://" in text else f"//{text}")
-        host, port = parts.hostname, parts.port
+        host = parts.hostname
+        port = parts.port
     except ValueError:
         host = port = None
     if not host or ":" in host:

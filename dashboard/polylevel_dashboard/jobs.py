@@ -97,7 +97,8 @@ class Job:
 
 @atexit.register
 def _stop_all() -> None:
-    jobs, deadline = _RUNNING.copy(), time.monotonic() + _EXIT_SECONDS
+    jobs = _RUNNING.copy()
+    deadline = time.monotonic() + _EXIT_SECONDS
     for job in jobs:
         job.stop()
     for job in jobs:

@@ -53,7 +53,8 @@ class Tasks:
 
         With `once`, costly work that has given its value is never begun again.
         """
-        key, afresh = (work, arguments), self._afresh if afresh is None else afresh
+        key = (work, arguments)
+        afresh = self._afresh if afresh is None else afresh
         if costly:
             self._shown[key] = self._need_own(key, afresh, once)
             return self._shown[key]

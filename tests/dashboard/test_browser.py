@@ -400,9 +400,13 @@ def test_your_own_run_belongs_to_the_server(browser, tmp_path):
         assert visitor.query == {"seed": "5"}
         wait_for_more_runs()
 
+        page.set_viewport_size({"width": 390, "height": 720})
+        expect(page.locator(".MuiBackdrop-root")).to_be_visible()
         page.context.set_offline(True)
         page.evaluate("socket.close()")
         expect(page.locator(".connection-lost")).to_be_visible()
+        assert page.evaluate("document.elementFromPoint(20, 20).className") == "connection-lost"
+        page.set_viewport_size({"width": 1280, "height": 720})
         page.context.set_offline(False)
         expect(page.locator(".connection-lost")).to_have_count(0)
         wait_for_more_runs()

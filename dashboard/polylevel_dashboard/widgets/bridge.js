@@ -6,8 +6,11 @@ function returnWhenReachable() {
     textContent: "The connection to the server is lost. This page will reload when it is back.",
   })
   notice.style.cssText =
-    "position:fixed;inset:0 0 auto;z-index:9999;padding:14px;text-align:center;background:#8a3b00;color:white"
+    "inset:0 0 auto;width:auto;margin:0;border:0;padding:14px;text-align:center;background:#8a3b00;color:white"
+  // On a narrow page the sidebar is a popover, and only a later popover can lie above it.
+  notice.popover = "manual"
   document.body.append(notice)
+  notice.showPopover()
   const again = () => setTimeout(attempt, 2000)
   const attempt = () =>
     fetch(location.pathname.replace(/[^/]*$/, "static/js/bokeh.min.js"), {method: "HEAD", cache: "no-store"}).then(
