@@ -27,10 +27,9 @@ def looks_numeric(cell: Any) -> bool:
     if not isinstance(cell, str):
         return isinstance(cell, int | float)
     text = cell.strip()
-    return bool(NUMBER.fullmatch(text) or NUMBER.fullmatch(_respelt(text))) or text.lower().lstrip("+-") in (
-        "nan",
-        "inf",
-    )
+    if NUMBER.fullmatch(text) or NUMBER.fullmatch(_respelt(text)):
+        return True
+    return text.lower().lstrip("+-") in ("nan", "inf")
 
 
 def is_empty(cell: Any) -> bool:

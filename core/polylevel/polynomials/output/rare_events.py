@@ -46,15 +46,16 @@ class Decade:
     def probability(self) -> float:
         return float(self.weights.sum())
 
-    @property
-    def effective_points(self) -> float:
-        return float(1 / np.sum((self.weights / self.probability) ** 2))
-
     def resampled(self, count: int, rng: np.random.Generator) -> Array:
         """No one point gets more than a few copies, lest a single large weight leave the fit nothing else."""
         shares = np.minimum(self.weights, self.probability / 50)
         masses = np.cumsum(shares)
         return self.scores[np.searchsorted(masses, (np.arange(count) + rng.random()) / count * masses[-1])]
+
+
+def effective_points(weights: Array) -> float:
+    """As many points with equal weights would give the same variance."""
+    return float(1 / np.sum((weights / weights.sum()) ** 2)) if len(weights) else 0.0
 
 
 def sample_decade(
@@ -75,7 +76,7 @@ def sample_decade(
             scores, values, weights = map(np.concatenate, zip(*found, strict=True))
             decade = Decade.of(scores, values, weights / (draws * _DRAW)) if len(values) else start
             is_wanted = is_precise(decade)
-            worth = min(decade.effective_points, decade.deeper().effective_points)
+            worth = min(effective_points(decade.weights), effective_points(decade.deeper().weights))
             shortfall = (PRECISE if is_wanted else ROUGH) / worth
             if shortfall <= 1:
                 return decade

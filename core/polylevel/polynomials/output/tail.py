@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polylevel._types import Array
-from polylevel.polynomials.output.rare_events import Decade, sample_decade
+from polylevel.polynomials.output.rare_events import Decade, effective_points, sample_decade
 from polylevel.polynomials.output.scores import ScoreMap
 
 LEAST_PROBABILITY = 1e-12
@@ -30,8 +30,7 @@ class Sample(NamedTuple):
 
     def effective_points(self, count: int) -> float:
         """Of the first `count` values."""
-        weights = self.weights[:count]
-        return float(1 / np.sum((weights / weights.sum()) ** 2)) if count else 0.0
+        return effective_points(self.weights[:count])
 
     def least_count(self) -> int:
         """The fewest of the first values that make up enough effective points for an answer."""
