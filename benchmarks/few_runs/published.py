@@ -18,7 +18,7 @@ OTHERS = (
 
 
 def _law(marginal: uqtestfuns.Marginal) -> object:
-    first, second, *rest = marginal.parameters
+    first, second, *_ = marginal.parameters
     match marginal.distribution:
         case "uniform":
             return stats.uniform(first, second - first)
