@@ -73,6 +73,26 @@ FOCUS_RADIUS = 2.5
 OPERATIONS_PER_RUN = 2e6
 OPERATIONS_PER_SECOND = 2e10
 
+# The prior on the coefficients, for few runs.
+
+#: a, the logarithm of a linear term's variance, and b, its change with each degree: the mean, its standard deviation,
+#: and that of each input about it.
+PRIOR_SIZE = (-2.5, 2.0, 3.0)
+PRIOR_DECAY = (-2.0, 1.5, 1.0)
+#: An input that matters more also has a slower decay, by this much b for each a.
+PRIOR_TIE = 0.3
+#: τ, the scatter of single degrees about that line.
+PRIOR_SCATTER = 0.5
+#: The mean and the standard deviation of log ω, and of the nugget's logarithm.
+PRIOR_ADDITIVE = (-1.0, 3.0)
+PRIOR_NUGGET = (-25.0, 8.0)
+#: The standard deviation of the bend of the output's map.
+PRIOR_BEND = 1.5
+#: A level expects this share of the differences in a that the level below has found.
+PRIOR_BORROWED = 0.5
+#: Hypotheses are averaged by this power of their posterior density.
+HYPOTHESIS_POWER = 0.5
+
 # Giving up.
 
 #: An error that falls more slowly than this power of the points prompts a test for noise.

@@ -46,6 +46,14 @@ class Data:
     def columns(self, indices: IntArray) -> Array:
         return products_of(self.inputs, indices).matrix(self.z, self.roots).T
 
+    def of_rows(self, rows: slice | np.ndarray) -> "Data":
+        control = None if self.control is None else self.control[rows]
+        return Data(self.inputs, self.z[rows], self.weights[rows], self.difference[rows], control, self.highest)
+
+    def of_outputs(self, outputs: slice | IntArray) -> "Data":
+        control = None if self.control is None else self.control[:, outputs]
+        return replace(self, difference=self.difference[:, outputs], control=control)
+
 
 class LevelFit:
     """The joint fit, found by projecting both the difference and the control off the polynomials."""

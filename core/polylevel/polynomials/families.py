@@ -60,7 +60,7 @@ def _tabulate(law: Law) -> Marginal:
     masses = np.maximum(np.where(below[1:] < 0.5, np.diff(below), -np.diff(above)), 0)
     masses /= masses.sum()
 
-    a, b = _stieltjes(*_quadrature(law, transform, edges, masses))
+    a, b = stieltjes(*_quadrature(law, transform, edges, masses), MAX_DEGREE)
     cuts = []
     if cut_below:
         cuts.append(law.quantile)
@@ -105,12 +105,13 @@ def _quadrature(law: Law, transform: Transform, edges: Array, masses: Array) -> 
     return z.ravel(), (shape * masses[:, None]).ravel()
 
 
-def _stieltjes(z: Array, weights: Array) -> tuple[Array, Array]:
-    a = np.zeros(MAX_DEGREE + 1)
-    b = np.zeros(MAX_DEGREE + 2)
+def stieltjes(z: Array, weights: Array, degree: int) -> tuple[Array, Array]:
+    """The recurrence of the polynomials that are orthonormal for these points and weights."""
+    a = np.zeros(degree + 1)
+    b = np.zeros(degree + 2)
     previous = np.zeros_like(z)
     current = np.sqrt(weights)
-    for k in range(MAX_DEGREE + 1):
+    for k in range(degree + 1):
         following = z * current - b[k] * previous
         a[k] = following @ current
         following -= a[k] * current

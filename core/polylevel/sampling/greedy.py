@@ -1,34 +1,41 @@
 """Choose, from a pool of points, those that most reduce the variance of a fit."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from polylevel._types import Array, IntArray
 
 
-def choose_rows(inverse_gram: Array, pool: Array, count: int) -> IntArray:
-    """The `count` rows a of `pool` whose addition, one after another, most reduces trace(G⁻¹).
+def choose_rows(images: Array, covariance: Callable[[int], Array], variances: Array, count: int) -> IntArray:
+    """The `count` points of a pool whose runs, one after another, most reduce a fit's squared error.
 
-    Adding a to G lowers that trace by |G⁻¹a|²/(1 + aᵀG⁻¹a). Both parts are kept up to date for the whole pool.
-    Chosen points are not independent draws, so they cannot also estimate an error.
+    Row p of `images` is the covariance of a run at point p with parts of the error whose squares add up to the whole.
+    That run lowers the sum by |images[p]|²/variances[p]. `covariance(p)` is that of the fit's errors at p and at every
+    point. For least squares with rows a, these are G⁻¹a, 1 + aᵀG⁻¹a and AG⁻¹a, and the sum is trace(G⁻¹).
+    Chosen points are not independent draws.
     """
-    images = pool @ inverse_gram
     squares = np.einsum("pk,pk->p", images, images)
-    leverages = np.einsum("pk,pk->p", images, pool)
-    # After s steps, G⁻¹a for row p is images[p] − Σ_s couplings[s, p] × directions[s].
-    directions = np.empty((count, pool.shape[1]))
-    couplings = np.empty((count, len(pool)))
+    # What is left of a variance after many steps may be round-off.
+    least = 1e-6 * variances + 1e-300
+    # After s steps, row p's image is images[p] − Σ_s couplings[s, p] × directions[s].
+    directions = np.empty((count, images.shape[1]))
+    couplings = np.empty((count, len(images)))
     chosen = np.empty(count, dtype=np.int64)
     for step in range(count):
-        gains = squares / (1 + leverages)
+        variances = np.maximum(variances, least)
+        gains = squares / variances
         gains[chosen[:step]] = -np.inf
-        pick = np.argmax(gains)
+        pick = int(np.argmax(gains))
         chosen[step] = pick
-        image = images[pick] - couplings[:step, pick] @ directions[:step]
-        direction = image / np.sqrt(1 + leverages[pick])
-        coupling = pool @ direction
+        earlier = couplings[:step, pick]
+        direction = (images[pick] - earlier @ directions[:step]) / np.sqrt(variances[pick])
+        coupling = (covariance(pick) - earlier @ couplings[:step]) / np.sqrt(variances[pick])
+        # No correlation is past 1, but for round-off, which would grow.
+        coupling = np.clip(coupling, -np.sqrt(variances), np.sqrt(variances))
         along = images @ direction - (directions[:step] @ direction) @ couplings[:step]
         squares += coupling * (coupling * (direction @ direction) - 2 * along)
-        leverages -= coupling**2
+        variances = variances - coupling**2
         directions[step] = direction
         couplings[step] = coupling
     return chosen

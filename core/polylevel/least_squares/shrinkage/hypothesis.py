@@ -1,0 +1,159 @@
+"""One way to see the runs: a choice of axes, a map or a scale of the output, and the prior that suits them best."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import optimize
+
+from polylevel import constants
+from polylevel._pieces import row_blocks
+from polylevel._types import Array, Checkpoint
+from polylevel.least_squares.estimator import Data
+from polylevel.least_squares.shrinkage.axes import Axes
+from polylevel.least_squares.shrinkage.output_map import OutputMap
+from polylevel.least_squares.shrinkage.posterior import Posterior
+from polylevel.least_squares.shrinkage.prior import Prior
+
+_MOST_STEPS = 80
+#: The search ends when a step gains less than about this much deviance.
+_LEAST_GAIN = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    axes: Axes
+    prior: Prior
+    #: Only for one output with no control. Its bend is learnt if `learns_map`.
+    output_map: OutputMap | None = None
+    learns_map: bool = False
+    #: Where a correction may be in proportion to the output: that output's size at given points.
+    scale: Callable[[Array], Array] | None = None
+    #: −2 log of its posterior density, at the runs that it was tuned on.
+    deviance: float = np.inf
+
+    def tuned(self, data: Data, checkpoint: Checkpoint) -> "Hypothesis":
+        """With the most probable scores, found by L-BFGS."""
+        table = self.axes.table(data.z)
+        scales = self.scales(data.z)
+        outer = np.outer(scales, scales)
+
+        def at(x: Array) -> Hypothesis:
+            output_map = self.output_map
+            if self.learns_map:
+                output_map = OutputMap.over(data.difference, float(np.clip(constants.PRIOR_BEND * x[-1], -20, 20)))
+            return replace(self, prior=replace(self.prior, scores=x[:-1]), output_map=output_map)
+
+        def objective(x: Array) -> tuple[float, Array]:
+            checkpoint()
+            trial = at(x)
+            covariance = trial.prior.covariance(table, table)
+            values = trial.output_map.normalised(data.difference) if trial.output_map else data.difference
+            posterior = trial.posterior(covariance, scales, values, data.control)
+            by_entry = posterior.deviance_by_covariance * outer
+            gradient = trial.prior.gradient(table, covariance, by_entry, np.trace(by_entry))
+            by_bend = 0.0
+            if self.learns_map and trial.output_map:
+                up, down = (replace(trial.output_map, bend=trial.output_map.bend + h) for h in (1e-5, -1e-5))
+                change = (up.normalised(data.difference) - down.normalised(data.difference)) / 2e-5
+                by_bend = constants.PRIOR_BEND * np.sum(posterior.deviance_by_values * change)
+            return posterior.deviance + x @ x, np.append(gradient, by_bend) + 2 * x
+
+        start = np.append(self.prior.scores, 0.0)
+        # L-BFGS-B stops on a relative gain, so the objective is moved to a known size.
+        offset = 1e4 - objective(start)[0]
+
+        def shifted(x: Array) -> tuple[float, Array]:
+            value, gradient = objective(x)
+            return value + offset, gradient
+
+        options = {"maxfun": _MOST_STEPS, "ftol": _LEAST_GAIN / 1e4, "maxcor": 30}
+        best = optimize.minimize(shifted, start, jac=True, method="L-BFGS-B", options=options)
+        return replace(at(best.x), deviance=float(best.fun - offset))
+
+    def scales(self, z: Array) -> Array:
+        return np.ones(len(z)) if self.scale is None else self.scale(z)
+
+    def posterior(self, covariance: Array, scales: Array, values: Array, control: Array | None) -> Posterior:
+        noise = self.prior.nugget * self.prior.total
+        while True:
+            try:
+                return Posterior((covariance + noise * np.eye(len(scales))) * np.outer(scales, scales), values, control)
+            except np.linalg.LinAlgError:
+                # Far-out runs have variances whose round-off is more than the nugget.
+                noise *= 100
+
+
+class Conditioned:
+    """A hypothesis's fit to some runs, which need not be those that it was tuned on."""
+
+    def __init__(self, hypothesis: Hypothesis, data: Data) -> None:
+        self._hypothesis = hypothesis
+        self._prior = hypothesis.prior
+        self._data = data
+        self._table = hypothesis.axes.table(data.z)
+        self._scales = hypothesis.scales(data.z)
+        self._map = hypothesis.output_map and hypothesis.output_map.extended(data.difference)
+        self._values = self._map.forward(data.difference) if self._map else data.difference
+        covariance = self._prior.covariance(self._table, self._table)
+        self._posterior = hypothesis.posterior(covariance, self._scales, self._values, data.control)
+        self.slope = self._posterior.slope
+
+    def __call__(self, z: Array) -> Array:
+        """The fit less slope × control."""
+        blocks = row_blocks(len(z), len(self._scales), entries=2**16)
+        table = self._hypothesis.axes.table(z)
+        scales = self._hypothesis.scales(z)
+        mapped = np.vstack([self._mapped(self._cross(table[:, rows], scales[rows])) for rows in blocks])
+        return self._map.backward(mapped) if self._map else mapped
+
+    @cached_property
+    def leave_one_out(self) -> Array:
+        residuals = self._posterior.leave_one_out
+        return self._data.difference - self._map.backward(self._values - residuals) if self._map else residuals
+
+    @property
+    def left_out_variances(self) -> Array:
+        """What the prior expects of the squares of those residuals, in the units of `Uncertainty`."""
+        return self._posterior.left_out_variances.mean(axis=1) * self._stretch(self._values) ** 2
+
+    def uncertainty(self, z: Array) -> "Uncertainty":
+        table = self._hypothesis.axes.table(z)
+        scales = self._hypothesis.scales(z)
+        cross = self._cross(table, scales)
+        return Uncertainty(self._prior, table, scales, *self._posterior.explained(cross), self._stretch(self._mapped(cross)))
+
+    def _cross(self, table: Array, scales: Array) -> Array:
+        return self._prior.covariance(self._table, table) * np.outer(self._scales, scales)
+
+    def _mapped(self, cross: Array) -> Array:
+        return self._posterior.mean + cross.T @ self._posterior.dual
+
+    def _stretch(self, mapped: Array) -> Array:
+        return self._map.stretch(mapped[:, 0]) if self._map else np.ones(len(mapped))
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """The posterior of the mapped output at some points, in units of σ². `stretch` carries it to the output."""
+
+    prior: Prior
+    table: Array
+    scales: Array
+    explained: Array
+    mean_part: Array
+    stretch: Array
+
+    @property
+    def noise(self) -> Array:
+        return self.prior.nugget * self.prior.total * self.scales**2
+
+    @property
+    def variances(self) -> Array:
+        before = self.prior.diagonal(self.table) * self.scales**2
+        return np.maximum(before - np.sum(self.explained**2, axis=0) + self.mean_part**2, 0)
+
+    def covariance(self, other: "Uncertainty") -> Array:
+        before = self.prior.covariance(self.table, other.table) * np.outer(self.scales, other.scales)
+        return before - self.explained.T @ other.explained + np.outer(self.mean_part, other.mean_part)
