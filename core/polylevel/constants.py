@@ -90,6 +90,13 @@ PRIOR_NUGGET = (-25.0, 8.0)
 PRIOR_BEND = 1.5
 #: A level expects this share of the differences in a that the level below has found.
 PRIOR_BORROWED = 0.5
+RIDGE = 3
+WARM = 1
+STEPS = 80
+RIDGE_SPREAD = 0.3
+RIDGE_FLOOR = 1.0
+RIDGE_LEAD = 0.0
+RIDGE_COST = 2.0
 #: Hypotheses are averaged by this power of their posterior density.
 HYPOTHESIS_POWER = 0.5
 

@@ -205,12 +205,18 @@ def _candidates(
     )
 
 
+def sketch(residuals: Array) -> Array:
+    """A few random combinations of many outputs."""
+    if residuals.shape[1] <= _SKETCH:
+        return residuals
+    return residuals @ np.random.default_rng(0).standard_normal((residuals.shape[1], _SKETCH))
+
+
 def _screen(data: Data, indices: IntArray, residuals: Array, penalties: Array, free: int, size: int) -> IntArray:
     """The `size` candidates that look best by their plain correlation with the residuals."""
     if len(indices) <= size:
         return np.arange(len(indices))
-    if residuals.shape[1] > _SKETCH:
-        residuals = residuals @ np.random.default_rng(0).standard_normal((residuals.shape[1], _SKETCH))
+    residuals = sketch(residuals)
     products = products_of(data.inputs, indices)
     gains = sum(products.project(data.z, column * data.roots) ** 2 for column in residuals.T)
     norms = products.project(data.z, data.roots**2, squared=True) + 1e-300

@@ -28,7 +28,7 @@ class Iteration:
         self._weights = weights / len(z)
         self._checkpoint = checkpoint
 
-    def solve(self, values: Array) -> Solution | None:
+    def solve(self, values: Array, accuracy: float) -> Solution | None:
         """For one output. None if the iteration does not converge."""
         scale = float(np.abs(values).max()) or 1.0
         steps = []
@@ -36,7 +36,7 @@ class Iteration:
         for coefficients, residual, size, step in self._iterates(values / scale):
             steps.append(step)
             sizes.append(size)
-            if size <= max(1e-28 * sizes[0], 1e-16 * float(self._weights @ residual**2)):
+            if size <= max(1e-28 * sizes[0], accuracy**2 * float(self._weights @ residual**2)):
                 return Solution(coefficients * scale, _ritz_values(np.array(steps[1:]), np.array(sizes[:-1])))
         return None
 

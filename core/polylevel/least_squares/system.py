@@ -30,6 +30,8 @@ class System:
     checkpoint: Checkpoint = keep_going
     #: Whether the points are known to be random draws, which lie on no grid or curve.
     is_drawn: bool = False
+    #: An iteration ends once its coefficients are this close, beside the residual.
+    accuracy: float = 1e-8
 
     @cached_property
     def roots(self) -> Array:
@@ -110,7 +112,7 @@ class System:
             return None
         solved: list[Solution] = []
         for column in values.T:
-            if (solution := iteration.solve(column)) is None:
+            if (solution := iteration.solve(column, self.accuracy)) is None:
                 return None
             solved.append(solution)
         ends = [end for solution in solved for end in solution.extremes or ()]

@@ -49,6 +49,11 @@ def learn(data: Data, borrowed: Borrowed | None, checkpoint: Checkpoint) -> list
             members.append(Member(outputs, tuned[0], 1.0))
             continue
         tuned = [hypothesis.tuned(own, checkpoint) for hypothesis in tuned]
+        for _ in range(constants.RIDGE):
+            best = min(tuned, key=lambda h: h.deviance)
+            tuned.append(best.with_ridge(own).tuned(own, checkpoint))
+            if tuned[-1].deviance > best.deviance:
+                break
         deviances = np.array([hypothesis.deviance for hypothesis in tuned])
         weights = np.exp(-constants.HYPOTHESIS_POWER * (deviances - deviances.min()) / 2)
         weights *= weights > _LEAST_WEIGHT * weights.sum()
@@ -60,7 +65,7 @@ def _hypotheses(data: Data, borrowed: Borrowed | None, is_alone: bool) -> Iterat
     values = data.difference
     lead = constants.PRIOR_BORROWED * borrowed.importance if borrowed else np.zeros(len(data.inputs))
     for is_logarithmic in sorted({False, any(map(has_logarithm, data.inputs.marginals))}):
-        axes = Axes(data.inputs, is_logarithmic)
+        axes = Axes(data.inputs, is_logarithmic, np.empty((0, len(data.inputs))))
         plain = Hypothesis(axes, Prior.initial(lead, axes.degree))
         if is_alone and data.control is None:
             yield replace(plain, learns_map=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from numpy.polynomial.hermite_e import hermevander
 
 from polylevel._types import Array
 from polylevel.polynomials.families import stieltjes
@@ -13,10 +14,16 @@ from polylevel.polynomials.marginal import Marginal
 
 @dataclass(frozen=True, eq=False)
 class Axes:
-    """Engineering formulas are often products of powers, which take fewer terms in the inputs' logarithms."""
+    """Engineering formulas are often functions of a few products of powers, such as a Reynolds number.
+
+    So an input's polynomials may be those of its logarithm, and a weighted sum of the inputs' linear polynomials may be
+    one more axis, a ridge. Such a sum is nearly normal, so its polynomials are Hermite's.
+    """
 
     inputs: Inputs
     is_logarithmic: bool
+    #: (R, N), a unit row of weights for each ridge.
+    directions: Array
 
     @property
     def degree(self) -> int:
@@ -24,7 +31,10 @@ class Axes:
         return 8 + 16 // len(self.inputs)
 
     def table(self, z: Array) -> Array:
-        """(N, M, degree): each input's orthonormal polynomials from degree 1 up."""
+        """(N + R, M, degree): each axis's orthonormal polynomials from degree 1 up."""
+        return self.with_ridges(self.of_inputs(z))
+
+    def of_inputs(self, z: Array) -> Array:
         rows = []
         for law, column in zip(self.inputs.marginals, z.T, strict=True):
             if self.is_logarithmic and has_logarithm(law):
@@ -32,6 +42,22 @@ class Axes:
             else:
                 rows.append(list(law.polynomials(column, self.degree)))
         return np.ascontiguousarray(np.array(rows)[:, 1:].transpose(0, 2, 1))
+
+    def with_ridges(self, table: Array) -> Array:
+        if not len(self.directions):
+            return table
+        ridges = hermevander(self.directions @ table[:, :, 0], self.degree)[:, :, 1:]
+        return np.concatenate([table, ridges / np.cumprod(self._roots)])
+
+    def gradient(self, table: Array, by_table: Array) -> Array:
+        """By the directions, of a function whose derivatives by the table are given. φ_k′ is √k φ_{k−1}."""
+        N = len(self.inputs)
+        by_sums = by_table[N:, :, 0] + (by_table[N:, :, 1:] * table[N:, :, :-1]) @ self._roots[1:]
+        return by_sums @ table[:N, :, 0].T
+
+    @property
+    def _roots(self) -> Array:
+        return np.sqrt(np.arange(1.0, self.degree + 1))
 
 
 def has_logarithm(law: Marginal) -> bool:

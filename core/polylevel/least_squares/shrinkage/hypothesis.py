@@ -34,33 +34,45 @@ class Hypothesis:
     deviance: float = np.inf
 
     def tuned(self, data: Data, checkpoint: Checkpoint) -> "Hypothesis":
-        """With the most probable scores, found by L-BFGS."""
-        table = self.axes.table(data.z)
+        """With the most probable scores, found by L-BFGS. They are the prior's, then the ridges' turns, then the bend."""
+        plain = self.axes.of_inputs(data.z)
         scales = self.scales(data.z)
         outer = np.outer(scales, scales)
+        count = len(self.prior.scores)
+        first = self.axes.directions
+        spread = constants.RIDGE_SPREAD * (np.abs(first) + constants.RIDGE_FLOOR / np.sqrt(len(plain)))
+
+        def turned(x: Array) -> tuple[Array, Array]:
+            weights = first + spread * x[count:-1].reshape(first.shape)
+            lengths = np.linalg.norm(weights, axis=1, keepdims=True)
+            return weights / lengths, lengths
 
         def at(x: Array) -> Hypothesis:
             output_map = self.output_map
             if self.learns_map:
                 output_map = OutputMap.over(data.difference, float(np.clip(constants.PRIOR_BEND * x[-1], -20, 20)))
-            return replace(self, prior=replace(self.prior, scores=x[:-1]), output_map=output_map)
+            axes = replace(self.axes, directions=turned(x)[0])
+            return replace(self, axes=axes, prior=replace(self.prior, scores=x[:count]), output_map=output_map)
 
         def objective(x: Array) -> tuple[float, Array]:
             checkpoint()
             trial = at(x)
+            table = trial.axes.with_ridges(plain)
             covariance = trial.prior.covariance(table, table)
             values = trial.output_map.normalised(data.difference) if trial.output_map else data.difference
             posterior = trial.posterior(covariance, scales, values, data.control)
-            by_entry = posterior.deviance_by_covariance * outer
-            gradient = trial.prior.gradient(table, covariance, by_entry, np.trace(by_entry))
+            by_scores, by_table = trial.prior.gradient(table, covariance, posterior.deviance_by_covariance * outer)
+            directions, lengths = turned(x)
+            by_turns = trial.axes.gradient(table, by_table)
+            by_turns = spread * (by_turns - directions * np.vecdot(directions, by_turns)[:, None]) / lengths
             by_bend = 0.0
             if self.learns_map and trial.output_map:
-                up, down = (replace(trial.output_map, bend=trial.output_map.bend + h) for h in (1e-5, -1e-5))
-                change = (up.normalised(data.difference) - down.normalised(data.difference)) / 2e-5
+                change = trial.output_map.normalised_by_bend(data.difference)
                 by_bend = constants.PRIOR_BEND * np.sum(posterior.deviance_by_values * change)
-            return posterior.deviance + x @ x, np.append(gradient, by_bend) + 2 * x
+            return posterior.deviance + x @ x, np.concatenate([by_scores, by_turns.ravel(), [by_bend]]) + 2 * x
 
-        start = np.append(self.prior.scores, 0.0)
+        bend = self.output_map.bend / constants.PRIOR_BEND if self.learns_map and self.output_map else 0
+        start = np.concatenate([self.prior.scores, np.zeros(first.size), [bend * constants.WARM]])
         # L-BFGS-B stops on a relative gain, so the objective is moved to a known size.
         offset = 1e4 - objective(start)[0]
 
@@ -68,9 +80,22 @@ class Hypothesis:
             value, gradient = objective(x)
             return value + offset, gradient
 
-        options = {"maxfun": _MOST_STEPS, "ftol": _LEAST_GAIN / 1e4, "maxcor": 30}
+        options = {"maxfun": constants.STEPS, "ftol": _LEAST_GAIN / 1e4, "maxcor": 30}
         best = optimize.minimize(shifted, start, jac=True, method="L-BFGS-B", options=options)
-        return replace(at(best.x), deviance=float(best.fun - offset))
+        return replace(at(best.x), deviance=float(best.fun - offset) + constants.RIDGE_COST * first.size)
+
+    def with_ridge(self, data: Data) -> "Hypothesis":
+        """The first ridge starts along the linear terms, and later ones along the strongest interaction left."""
+        N = len(data.inputs)
+        linear = self.axes.of_inputs(data.z)[:, :, 0] * self.prior.variances[:N, :1]
+        dual = Conditioned(self, data).posterior.dual[:, 0]
+        direction = linear @ dual
+        if len(self.axes.directions):
+            interactions = (linear * dual) @ linear.T
+            np.fill_diagonal(interactions, 0)
+            direction = np.linalg.svd(interactions)[0][:, 0]
+        directions = np.vstack([self.axes.directions, direction / np.linalg.norm(direction)])
+        return replace(self, axes=replace(self.axes, directions=directions), prior=self.prior.with_axis())
 
     def scales(self, z: Array) -> Array:
         return np.ones(len(z)) if self.scale is None else self.scale(z)
@@ -97,8 +122,8 @@ class Conditioned:
         self._map = hypothesis.output_map and hypothesis.output_map.extended(data.difference)
         self._values = self._map.forward(data.difference) if self._map else data.difference
         covariance = self._prior.covariance(self._table, self._table)
-        self._posterior = hypothesis.posterior(covariance, self._scales, self._values, data.control)
-        self.slope = self._posterior.slope
+        self.posterior = hypothesis.posterior(covariance, self._scales, self._values, data.control)
+        self.slope = self.posterior.slope
 
     def __call__(self, z: Array) -> Array:
         """The fit less slope × control."""
@@ -110,25 +135,25 @@ class Conditioned:
 
     @cached_property
     def leave_one_out(self) -> Array:
-        residuals = self._posterior.leave_one_out
+        residuals = self.posterior.leave_one_out
         return self._data.difference - self._map.backward(self._values - residuals) if self._map else residuals
 
     @property
     def left_out_variances(self) -> Array:
         """What the prior expects of the squares of those residuals, in the units of `Uncertainty`."""
-        return self._posterior.left_out_variances.mean(axis=1) * self._stretch(self._values) ** 2
+        return self.posterior.left_out_variances.mean(axis=1) * self._stretch(self._values) ** 2
 
     def uncertainty(self, z: Array) -> "Uncertainty":
         table = self._hypothesis.axes.table(z)
         scales = self._hypothesis.scales(z)
         cross = self._cross(table, scales)
-        return Uncertainty(self._prior, table, scales, *self._posterior.explained(cross), self._stretch(self._mapped(cross)))
+        return Uncertainty(self._prior, table, scales, *self.posterior.explained(cross), self._stretch(self._mapped(cross)))
 
     def _cross(self, table: Array, scales: Array) -> Array:
         return self._prior.covariance(self._table, table) * np.outer(self._scales, scales)
 
     def _mapped(self, cross: Array) -> Array:
-        return self._posterior.mean + cross.T @ self._posterior.dual
+        return self.posterior.mean + cross.T @ self.posterior.dual
 
     def _stretch(self, mapped: Array) -> Array:
         return self._map.stretch(mapped[:, 0]) if self._map else np.ones(len(mapped))

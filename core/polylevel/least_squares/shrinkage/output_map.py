@@ -1,6 +1,6 @@
 """A shifted logarithm of the output. It turns a product into a sum, which takes far fewer terms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import exprel
@@ -50,6 +50,11 @@ class OutputMap:
         """Scaled to a Jacobian of 1, as Box and Cox do, so that likelihoods under different maps compare."""
         mapped = self.forward(values)
         return mapped * self.stretch(mapped.mean())
+
+    def normalised_by_bend(self, values: Array) -> Array:
+        step = 1e-5
+        up, down = (replace(self, bend=self.bend + change).normalised(values) for change in (step, -step))
+        return (up - down) / (2 * step)
 
     def _share(self, values: Array) -> Array:
         return (values - self.low) / (self.high - self.low)

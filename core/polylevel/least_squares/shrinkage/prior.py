@@ -39,6 +39,14 @@ class Prior:
         scores[3] = 2
         return cls(scores, lead)
 
+    def with_axis(self) -> "Prior":
+        """For one more axis, with the nugget raised as at the start."""
+        fresh = self.initial(np.append(self.lead, constants.RIDGE_LEAD), self.variances.shape[1])
+        if constants.WARM:
+            fresh.scores[: len(self.scores)] = self.scores * constants.WARM
+            fresh.scores[3] = 2
+        return fresh
+
     @cached_property
     def importance(self) -> Array:
         """Each input's a, less what all have in common."""
@@ -83,15 +91,16 @@ class Prior:
         factors = np.einsum("jmk,jk->jm", table**2, self.variances)
         return np.expm1(np.log1p(factors).sum(axis=0)) + self.additive * factors.sum(axis=0)
 
-    def gradient(self, table: Array, covariance: Array, by_entry: Array, by_nugget: float) -> Array:
-        """By the scores, of a function whose derivatives by K and by the noise's variance are given."""
-        flat = np.hstack(table)
-        alone = np.sum(flat * (by_entry @ flat), axis=0).reshape(self.variances.shape)
-        weighted = by_entry * (1 + covariance - self.additive * (flat * self.variances.ravel()) @ flat.T)
-        joint = [
-            np.sum(rows * ((weighted / (1 + (rows * own) @ rows.T)) @ rows), axis=0)
-            for own, rows in zip(self.variances, table, strict=True)
-        ]
+    def gradient(self, table: Array, covariance: Array, by_entry: Array) -> tuple[Array, Array]:
+        """By the scores and by the table, of a function whose derivatives by the entries of K + noise are given."""
+        scaled = table * self.variances[:, None]
+        weighted = by_entry * (1 + covariance - self.additive * np.hstack(scaled) @ np.hstack(table).T)
+        joint = np.array([(weighted / (1 + one @ other.T)) @ other for one, other in zip(scaled, table, strict=True)])
+        alone = by_entry @ table
+        by_table = 2 * self.variances[:, None] * (joint + self.additive * alone)
+        joint = np.sum(table * joint, axis=1)
+        alone = np.sum(table * alone, axis=1)
+        by_nugget = np.trace(by_entry)
         # The noise is a share of `total`, so it moves with the rest.
         by_total = by_nugget * self.nugget
         sums = self.variances.sum(axis=1, keepdims=True)
@@ -110,7 +119,7 @@ class Prior:
             constants.PRIOR_DECAY[2] * by_decay,
             constants.PRIOR_SCATTER * by_log,
         ]
-        return np.append(shared, np.column_stack(own))
+        return np.append(shared, np.column_stack(own)), by_table
 
     @property
     def _own(self) -> Array:
