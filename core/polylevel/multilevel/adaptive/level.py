@@ -80,12 +80,12 @@ class AdaptiveLevel:
         if sample.is_drawn:
             self._fresh_mixture += sample.mixture
 
-    def rate(self, span: float = 3) -> Array:
-        """p in error ∝ points^−p, since there were `span` times fewer points."""
+    def rate(self, span: float = 3, outputs: int | slice = slice(None)) -> Array:
+        """p in error ∝ points^−p for these outputs, since there were `span` times fewer points."""
         then = next((fit for fit in reversed(self.history) if fit.points * span <= self.size), self.history[0])
         if then.points == self.size:
-            return np.ones_like(then.estimate)
-        fall = np.log(then.estimate + 1e-300) - np.log(self.validation.estimate + 1e-300)
+            return np.ones_like(then.estimate[outputs])
+        fall = np.log(then.estimate[outputs] + 1e-300) - np.log(self.validation.estimate[outputs] + 1e-300)
         return fall / np.log(self.size / then.points)
 
     def data(self, levels: tuple[int, ...]) -> Data:

@@ -53,10 +53,10 @@ class Moves:
         self._budget.require(min(move.work for move in moves))
         return max(moves, key=lambda move: (move.work <= self._budget.remaining_work, move.worth))
 
-    def importance(self, certificate: Certificate, level: AdaptiveLevel) -> Array:
-        """What an error of 1 in this level's fit does to each output, in units of its tolerance."""
-        multiplier = certificate.total.multipliers[self._levels.index(level)]
-        return np.maximum(np.abs(multiplier), 1e-6) / certificate.tolerance
+    def importance(self, certificate: Certificate, level: AdaptiveLevel, outputs: int | slice = slice(None)) -> Array:
+        """What an error of 1 in this level's fit does to these outputs, in units of their tolerance."""
+        multiplier = certificate.total.multipliers[self._levels.index(level)][outputs]
+        return np.maximum(np.abs(multiplier), 1e-6) / certificate.tolerance[outputs]
 
     def batch_size(self, level: AdaptiveLevel, wanted: int, least: int) -> int:
         """About so many points, or as many as the budget still covers, but no fewer than `least`."""
@@ -89,13 +89,17 @@ class Moves:
         return moves
 
     def _improvements(self, certificate: Certificate, output: int) -> list[Move]:
-        """Errors here are squared, in units of the output's tolerance."""
+        """Errors here are squared, in units of the output's tolerance.
+
+        Every output may be asked about in turn, so nothing here may compute with all of them.
+        """
+        self._budget.checkpoint()
         tolerance = certificate.tolerance[output]
         errors = zip(self._levels, certificate.total.errors, strict=True)
         shares = {level: (error[output] / tolerance) ** 2 for level, error in errors}
         excess = (certificate.error[output] / tolerance) ** 2 - 1
         corrections = certificate.estimate.corrections
-        last = ((corrections[-1].size if corrections else certificate.total.norm / 10)[output] / tolerance) ** 2
+        last = ((corrections[-1].size[output] if corrections else certificate.total.norm[output] / 10) / tolerance) ** 2
         bias = (certificate.bias[output] / tolerance) ** 2
         if bias == np.inf:
             bias = max(last, 1)
@@ -121,7 +125,7 @@ class Moves:
     def _refinement(self, level: AdaptiveLevel, output: int, share: float, excess: float) -> Move:
         # Aim at the share that would meet the tolerance, in steps that neither crawl nor overshoot by much.
         wanted = max(share - excess, min(share / 2, 1 / (len(self._levels) + 1)))
-        growth = (share / wanted) ** (1 / (3 * max(level.rate()[output], 1))) - 1
+        growth = (share / wanted) ** (1 / (3 * max(level.rate(outputs=output), 1))) - 1
         growth = np.clip(growth, constants.LEAST_GROWTH, constants.MOST_GROWTH)
         least = BATCH_UNIT // 2 if len(level.levels) > 1 and self._budget.model.is_hierarchy else BATCH_UNIT
         size = self.batch_size(level, min(math.ceil(growth * level.size), spare_points(level)), least)
@@ -135,7 +139,7 @@ class Moves:
         return Move(level, size, work, gain / (work + effort), reselects=share * tightness**2 >= share - excess)
 
     def _obstacle(self, certificate: Certificate, level: AdaptiveLevel, output: int) -> Halt | None:
-        goal = 1 / self.importance(certificate, level)[output]
+        goal = 1 / float(self.importance(certificate, level, output))
         noise = self.noise[level.number][output] if level.number in self.noise else 0.0
         bound = certificate.total.errors[self._levels.index(level)][output] * goal / certificate.tolerance[output]
         return fit_obstacle(level, output, bound, goal, noise, self._budget.model.max_level > 0)

@@ -54,14 +54,14 @@ def fit_obstacle(
     if M < constants.PATIENCE_POINTS + 40 * len(level.inputs):
         return None
     exhausted = np.flatnonzero(level.fit.indices.max(axis=0) >= level.inputs.max_degrees - 1)
-    if len(exhausted) and level.rate()[output] < constants.STALLED_RATE / 2:
+    if len(exhausted) and level.rate(outputs=output) < constants.STALLED_RATE / 2:
         return Halt(
             Status.SIZE_LIMIT,
             f"The fit{where} has reached the highest degree in input {level.inputs.names[exhausted[0]]!r}.",
             "Truncate that input to the range that matters, or loosen the tolerance.",
         )
     # The error with ten times the most points allowed, if it fell twice as fast as it has.
-    if error * (M / (10 * MAX_POINTS)) ** (2 * np.clip(level.rate(span=8)[output], 0, 20)) > goal:
+    if error * (M / (10 * MAX_POINTS)) ** (2 * np.clip(level.rate(span=8, outputs=output), 0, 20)) > goal:
         return Halt(
             Status.SLOW_FIT,
             f"The error{where} falls too slowly: it is {error:.1e} after {M:,} points. The model may have a jump, a "
