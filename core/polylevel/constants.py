@@ -69,6 +69,10 @@ FOCUS_SHARE = 0.35
 #: with this correlation of normal scores, or less if that would put the centre further out than the second.
 FOCUS_CORRELATION = 0.7
 FOCUS_RADIUS = 2.5
+#: On a side where an input is cut off, runs leave out this multiple of the squared relative tolerance in probability.
+BEYOND_REACH = 0.1
+#: They go further once the tails take this share of the tolerance, which leaves too little for the fits.
+TAIL_SHARE = 0.9
 #: The arithmetic operations that one run on the coarsest level is taken to be worth, and one second.
 OPERATIONS_PER_RUN = 2e6
 OPERATIONS_PER_SECOND = 2e10

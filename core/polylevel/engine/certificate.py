@@ -127,7 +127,8 @@ class Certificate:
         """Why the inputs' tails rule the tolerance out, if they do now that the fits are accurate enough."""
         total = self.total
         enough = np.where(np.isinf(total.tail_error), 1e-3 * total.size, self.tolerance / 30)
-        if total.surrogate is None or not ((total.tail_error > self.tolerance) & (total.sampling_error < enough)).any():
+        is_accurate = np.hypot(total.sampling_error, total.reach_error) < enough
+        if total.surrogate is None or not ((total.tail_error > self.tolerance) & is_accurate).any():
             return None
         return self.blame_tails()
 

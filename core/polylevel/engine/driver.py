@@ -12,6 +12,8 @@ from polylevel.engine.goal import Goal
 from polylevel.engine.loop import Context, Method, Report, Standing, halted, study
 from polylevel.engine.probes import Probes
 from polylevel.models.runner import Runner
+from polylevel.models.runs import Batch
+from polylevel.models.simulator import ModelError
 from polylevel.models.status import Halt, Status
 
 PROGRESS_DELAY_SECONDS = 2.0
@@ -39,7 +41,7 @@ def _reports(
             runner.check_store()
             for event in study(method):
                 if isinstance(event, list):
-                    runner.complete(event)
+                    _complete(runner, event)
                     continue
                 latest = event
                 if latest.status is Status.RUNNING and not latest.awaits_checks:
@@ -53,6 +55,16 @@ def _reports(
                 raise
             latest = Standing(latest.certificate, Status.STOPPED, _INTERRUPTED)
     yield method.report(latest)
+
+
+def _complete(runner: Runner, batches: list[Batch]) -> None:
+    try:
+        runner.complete(batches)
+    except ModelError as error:
+        if not any(batch.is_further_out for batch in batches):
+            raise
+        cause = f"The tolerance needs runs further out in the inputs' tails, where the model fails. {error}"
+        raise Halt(Status.HEAVY_TAILS, cause, "Or loosen the tolerance.") from error
 
 
 def as_far_as_values_reach(method: Method[Any], enters: bool = True) -> Standing:

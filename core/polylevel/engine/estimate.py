@@ -12,6 +12,7 @@ from polylevel.engine.corrections import Correction
 from polylevel.least_squares.validation import ROUND_OFF, Validation, blind_spot, root_mean_square, support
 from polylevel.polynomials.expansion import Expansion, add
 from polylevel.polynomials.index_sets import contains, keys_of
+from polylevel.polynomials.reach import Beyond, Reach
 from polylevel.polynomials.tails import Tail, assess_tails
 
 #: A cut tail that moves a moment by less than this much of the standard deviation only widens the intervals.
@@ -32,6 +33,9 @@ class Total(NamedTuple):
     multipliers: Sequence[Array] = ()
     tails: Sequence[Tail] = ()
     tail_error: Array = np.zeros(1)
+    #: What each level may miss between its runs' reach and the cuts, and their sum, which is part of `tail_error`.
+    beyond: Sequence[Beyond] = ()
+    reach_error: Array = np.zeros(1)
 
 
 class Estimate(Protocol):
@@ -87,6 +91,8 @@ class PolynomialSum:
     stride: int = 1
     declared_ratio: float = 0.0
     extrapolates: bool = False
+    #: The probability on each cut side that its points were kept out of.
+    beyond_reach: float = 0.0
     points: dict[int, int] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -103,12 +109,16 @@ class PolynomialSum:
         surrogate = add(parts)
         largest = np.max([surrogate.norm, *(part.norm for part in parts)], axis=0)
         sampling_error = np.maximum(np.hypot.reduce(errors), ROUND_OFF * largest)
-        tails = assess_tails(surrogate.space, surrogate.coefficients, sampling_error)
-        tail_error = np.hypot.reduce([np.zeros_like(bias), *(error_of(tail, surrogate) for tail in tails)])
+        reach = Reach.of(surrogate.inputs, self.beyond_reach)
+        beyond = list(map(Beyond, (reach.covering(term.z) for term in self.terms), parts, errors))
+        reach_error = np.hypot.reduce([part.error for part in beyond])
+        tails = assess_tails(surrogate.space, surrogate.coefficients, np.hypot(sampling_error, reach_error))
+        tail_error = np.hypot.reduce([reach_error, *(error_of(tail, surrogate) for tail in tails)])
         error = np.hypot.reduce([bias, sampling_error, tail_error])
         # An early fit may have found none of the variance yet, which then shows in its error.
         size = np.maximum(surrogate.std, sampling_error / 4)
-        return Total(errors, sampling_error, error, size, surrogate.norm, surrogate, multipliers, tails, tail_error)
+        far_out = tails, tail_error, beyond, reach_error
+        return Total(errors, sampling_error, error, size, surrogate.norm, surrogate, multipliers, *far_out)
 
     def _bounds(self) -> list[Array]:
         """Each term's bound, and no less than what it may have inherited unseen from the term before.

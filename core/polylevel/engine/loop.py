@@ -37,6 +37,8 @@ class Context:
     def stored_rounds(self) -> list[list[Batch]]:
         """The batches of earlier calls, as they were asked for together, on the levels that this model has."""
         usable = [batch for batch in self.runs.stored if batch.levels[-1] <= self.budget.model.max_level]
+        # The model may have failed far out, where this call's tolerance need not go.
+        usable = [batch for batch in usable if not batch.is_further_out or self.runs.is_in_store(batch)]
         rounds = itertools.groupby(usable, key=lambda batch: batch.role.get("round", batch))
         return [list(batches) for _, batches in rounds]
 

@@ -82,4 +82,5 @@ def held_out_prediction(terms: Sequence[Term], level: int, y: Array) -> Array:
 
 def _uses(batch: Batch) -> np.ndarray:
     usual = "repeat" if batch.is_repeat else {"check": "validation"}.get(use := batch.role.get("use", "fit"), use)
-    return np.where(np.arange(len(batch.y)) < batch.role.get("chosen", 0), "chosen", usual)
+    chosen = batch.role.get("chosen", 0) if usual == "fit" else 0
+    return np.where(np.arange(len(batch.y)) < chosen, "chosen", usual)

@@ -11,6 +11,9 @@ from polylevel.models.store import RunStore, StoredBatch
 from polylevel.polynomials.inputs import Inputs
 from polylevel.sampling.mixture import Mixture
 
+#: The use of runs that go further into the inputs' tails than the tolerance usually needs.
+TAIL = "tail"
+
 
 @dataclass(eq=False)
 class Batch:
@@ -35,6 +38,11 @@ class Batch:
     def is_repeat(self) -> bool:
         """Whether it runs points again, as a test for noise."""
         return bool(self.role.get("repeat"))
+
+    @property
+    def is_further_out(self) -> bool:
+        """Whether it tries the model far out, where a failure ends the study but does not void its result."""
+        return self.role.get("use") == TAIL
 
     def open_rows(self, level: int) -> IntArray:
         return np.flatnonzero(np.isnan(self.seconds[level]))
@@ -101,6 +109,10 @@ class Runs:
         known, values, seconds = map(np.array, zip(*found, strict=True))
         batch.fill(level, rows[known], values, seconds)
         return len(known), float(seconds.sum())
+
+    def is_in_store(self, batch: Batch) -> bool:
+        store = self.store
+        return bool(store and all(len(store.find(level, False, batch.y)) == len(batch.y) for level in batch.levels))
 
     def enter(self, batch: Batch) -> None:
         """Note a batch before any of it is run."""

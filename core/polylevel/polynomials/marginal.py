@@ -66,13 +66,17 @@ class Marginal:
 
     def probability(self, x: Array) -> Array:
         if self.exact is None:
-            return np.interp(self.transform.standardise(x), self.edges, self._cumulative)
+            return self.standard_probability(self.transform.standardise(x))
         return self.exact.cdf(x)
 
     def standard_quantile(self, probability: Array) -> Array:
         if self.is_uniform:
             return 2 * probability - 1
         return np.interp(probability, self._cumulative, self.edges)
+
+    def standard_probability(self, z: Array) -> Array:
+        """The inverse of `standard_quantile`."""
+        return (z + 1) / 2 if self.is_uniform else np.interp(z, self.edges, self._cumulative)
 
     def standard_density(self, z: Array) -> Array:
         cell = np.clip(np.searchsorted(self.edges, z) - 1, 0, len(self.masses) - 1)

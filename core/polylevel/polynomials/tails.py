@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polylevel._types import Array, IntArray
+from polylevel._types import Array
 from polylevel.polynomials.families import TAIL_PROBABILITY
 from polylevel.polynomials.index_sets import keys_of
 from polylevel.polynomials.marginal import Marginal
@@ -25,35 +25,36 @@ class Tail(NamedTuple):
 
 def assess_tails(space: Space, coefficients: Array, error: Array) -> list[Tail]:
     """Judge each cut input, for (K, Q) coefficients whose L2 error within the range is `error`."""
-    varying = coefficients * space.indices.any(axis=1, keepdims=True)
     return [
-        _assess(column, law, _by_degree(space.indices, varying, column), error)
+        _assess(column, law, overlap_by_degree(space, coefficients, column), error)
         for column, law in enumerate(space.inputs.marginals)
         if len(law.tail_points)
     ]
 
 
-def _by_degree(indices: IntArray, coefficients: Array, column: int) -> Array:
-    """(Q, groups, degrees): the coefficients, with terms grouped by their degrees in the other inputs."""
+def overlap_by_degree(space: Space, coefficients: Array, column: int) -> Array:
+    """(Q, degrees, degrees): the inner products of the factors on this input's polynomials, less the mean."""
+    indices = space.indices
     others = indices.copy()
     others[:, column] = 0
     _, group = np.unique(keys_of(others), return_inverse=True)
     table = np.zeros((coefficients.shape[1], group.max() + 1, indices[:, column].max() + 1))
-    table[:, group, indices[:, column]] = coefficients.T
-    return table
+    table[:, group, indices[:, column]] = coefficients.T * indices.any(axis=1)
+    return table.transpose(0, 2, 1) @ table
 
 
-def _assess(column: int, law: Marginal, table: Array, error: Array) -> Tail:
-    degree = table.shape[2] - 1
-    overlap = table.transpose(0, 2, 1) @ table
+def energy(law: Marginal, overlap: Array, z: Array, masses: Array, less: float | None = None) -> Array:
+    """Σ masses × E[(s − mean)² | z], or the same for the change in s from z = `less`."""
+    degree = overlap.shape[1] - 1
+    basis = np.array(list(law.polynomials(z, degree)))
+    if less is not None:
+        basis -= np.array(list(law.polynomials(np.array([less]), degree)))
+    return np.maximum(np.einsum("qjk,jk->q", overlap, (basis * masses) @ basis.T), 0)
+
+
+def _assess(column: int, law: Marginal, overlap: Array, error: Array) -> Tail:
+    degree = overlap.shape[1] - 1
     variance = np.einsum("qkk->q", overlap)
-
-    def energy(z: Array, masses: Array, less: float | None = None) -> Array:
-        """Σ masses × E[(s − mean)² | z], or the same for the change in s from z = `less`."""
-        basis = np.array(list(law.polynomials(z, degree)))
-        if less is not None:
-            basis -= np.array(list(law.polynomials(np.array([less]), degree)))
-        return np.maximum(np.einsum("qjk,jk->q", overlap, (basis * masses) @ basis.T), 0)
 
     def unseen(z: Array, masses: Array) -> Array:
         """The squared error out there, if the error within the range is that of the next degrees."""
@@ -69,7 +70,7 @@ def _assess(column: int, law: Marginal, table: Array, error: Array) -> Tail:
         inner = np.sqrt(steps[1:] * steps[:-1]) - TAIL_PROBABILITY
         near = law.standard_quantile(inner if end < 0 else 1 - inner)
         weights = np.diff(steps)
-        last, *earlier = (energy(near[k : k + 8], weights[k : k + 8]) for k in range(0, 32, 8))
+        last, *earlier = (energy(law, overlap, near[k : k + 8], weights[k : k + 8]) for k in range(0, 32, 8))
         # An output that oscillates can be small in one decade by accident.
         before = np.max([earlier[0], earlier[1] / 10, earlier[2] / 100, variance * weights[8:16].sum()], axis=0)
         # The energy beyond is a geometric series. A bounded output has the ratio 0.1, which is also assumed where
@@ -79,9 +80,12 @@ def _assess(column: int, law: Marginal, table: Array, error: Array) -> Tail:
         beyond = np.where(ratio < 0.9, last * ratio / (1 - ratio), np.inf)
         omitted += beyond
 
-        slope_squared = energy(near[3:4], np.ones(1), less=end) / max((near[3] - end) ** 2, 1e-300)
-        drift = np.where(ratio > 0.3, np.inf, 4 * slope_squared * (masses @ (z - end) ** 2))
-        held += np.minimum(drift, 2 * (beyond + energy(np.array([end]), masses.sum(keepdims=True))))
+        slope_squared = energy(law, overlap, near[3:4], np.ones(1), less=end) / max((near[3] - end) ** 2, 1e-300)
+        # An output that grows faster than a straight line looks alike from decade to decade, so holding it at the cut
+        # costs what holding it four decades earlier would, scaled down by the ratio of each.
+        held_early = energy(law, overlap, near, weights, less=near[-1]) + 2 * beyond
+        drift = np.where(ratio > 0.3, 2 * ratio**4 * held_early, 4 * slope_squared * (masses @ (z - end) ** 2))
+        held += np.minimum(drift, 2 * (beyond + energy(law, overlap, np.array([end]), masses.sum(keepdims=True))))
         continued += unseen(z, masses)
 
     scale = np.maximum(variance, 1e-300)

@@ -17,6 +17,7 @@ from polylevel.least_squares.validation import Validation
 from polylevel.polynomials.expansion import Expansion
 from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.products import products_of
+from polylevel.polynomials.reach import Reach
 from polylevel.polynomials.space import Space
 from polylevel.sampling.greedy import choose_rows
 from polylevel.sampling.mixture import Mixture
@@ -156,10 +157,10 @@ class AdaptiveLevel:
         shares = constants.FOCUS_SHARE * squares[worst] / squares[worst].sum()
         return mixture.focused(self.fit.data.z[worst], shares, constants.FOCUS_CORRELATION, constants.FOCUS_RADIUS)
 
-    def chosen_points(self, count: int, rng: np.random.Generator) -> Array:
+    def chosen_points(self, count: int, rng: np.random.Generator, reach: Reach) -> Array:
         """Points picked greedily from a larger draw, to lower the fit's variance."""
         proposal = self.proposal(count)
-        pool = proposal.draw(rng, _POOL * count, stratified=True)
+        pool = reach.clip(proposal.draw(rng, _POOL * count, stratified=True))
         roots = np.sqrt((self.mixture + proposal).weights(pool) / len(self.fit.data.z))
         rows = products_of(self.inputs, self._indices).matrix(pool, roots)
         return pool[choose_rows(self.fit.basis.inverse, rows, count)]

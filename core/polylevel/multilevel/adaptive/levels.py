@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from polylevel import constants
 from polylevel._types import Array
 from polylevel.engine.corrections import Correction
 from polylevel.engine.estimate import PolynomialSum
@@ -25,6 +26,8 @@ class Levels(list[AdaptiveLevel]):
         #: The probes that each level has taken in, and the points of all batches.
         self._probed: set[tuple[int, Probe]] = set()
         self._seen: set[bytes] = set()
+        #: The least probability that a drawn batch was kept out of.
+        self._beyond_reach = constants.PROBE_PROBABILITY
         for number in range(1 if self._model.is_hierarchy else self._model.max_level + 1):
             self._add(number)
 
@@ -41,6 +44,8 @@ class Levels(list[AdaptiveLevel]):
             self._add(batch.levels[-1])
         z = self._model.inputs.standardise(batch.y)
         chosen = batch.role["chosen"]
+        if chosen < len(z):
+            self._beyond_reach = min(self._beyond_reach, batch.role.get("reach", 0.0))
         for rows, is_drawn in ((slice(chosen), False), (slice(chosen, None), True)):
             if len(z[rows]):
                 values = {level: part[rows] for level, part in batch.values.items()}
@@ -63,6 +68,7 @@ class Levels(list[AdaptiveLevel]):
         budget = self._context.budget
         terms = [level.term(budget.work_on(level.number)) for level in self]
         estimate = PolynomialSum(terms, self[-1].levels, extrapolates=self._extrapolate)
+        estimate.beyond_reach = self._beyond_reach
         if self._model.is_hierarchy:
             estimate.corrections = self._corrections(estimate.scale)
             estimate.declared_ratio = 2**-self._model.rates.beta_w if self._model.rates else 0.0

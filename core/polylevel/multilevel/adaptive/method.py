@@ -14,18 +14,20 @@ from polylevel.models.runs import Batch
 from polylevel.multilevel.adaptive.level import AdaptiveLevel
 from polylevel.multilevel.adaptive.levels import Levels
 from polylevel.multilevel.adaptive.moves import BATCH_UNIT, Moves
-from polylevel.multilevel.adaptive.obstacles import has_stalled
+from polylevel.multilevel.adaptive.noise import Noise
+from polylevel.multilevel.adaptive.reach import needed_reach, runs_further_out
+from polylevel.polynomials.reach import Reach
 
-#: The least that a study can start from, and the runs that a test for noise repeats.
+#: The least that a study can start from.
 _LEAST_POINTS = 5
-_REPEATS = 4
 
 
 class AdaptiveMethod(Method[Result]):
     def __init__(self, context: Context, measure: str, extrapolate: bool, min_batch: int) -> None:
         super().__init__(context)
         self._levels = Levels(context, measure, extrapolate)
-        self._moves = Moves(context, self._levels, min_batch)
+        self._noise = Noise(context)
+        self._moves = Moves(context, self._levels, self._noise, min_batch)
 
     def steps(self) -> Steps:
         rounds = self.context.stored_rounds() or [self._first_round()]
@@ -68,15 +70,19 @@ class AdaptiveMethod(Method[Result]):
         size = self._moves.batch_size(finest, constants.FIRST_POINTS, _LEAST_POINTS)
         if size > constants.FIRST_POINTS and self.context.capacity:
             size = max(size - sum(len(batch.y) for batch in probes), constants.FIRST_POINTS)
-        return [self._draw(finest, size, None, 0, reselected=False), *probes]
+        return [self._draw(finest, size, None, needed_reach(finest.inputs, None), 0, reselected=False), *probes]
 
     def _next_round(self, certificate: Certificate) -> list[Batch]:
+        further = runs_further_out(self._levels, certificate, self._stream())
+        if further and self.budget.cost_of(further) <= self.budget.remaining_work and not self._moves.awaits_terms:
+            return further
         move = self._moves.best(certificate)
         level = move.level
         if level is None:
             return self.context.probes.fixed((*self._levels[-1].levels, certificate.L + 1))
         importance = self._moves.importance(certificate, level)
-        if repeats := self._test_for_noise(level, 1 / importance):
+        repeats = [] if self._moves.awaits_terms else self._noise.test(level, 1 / importance)
+        if repeats and BATCH_UNIT * self.budget.cost_of(repeats) <= self.budget.remaining_work:
             return repeats
         chosen = 0
         reselects = move.reselects or (not self.model.is_hierarchy and _cancels(level))
@@ -93,22 +99,26 @@ class AdaptiveMethod(Method[Result]):
             # The choice updates G⁻¹ many times over, which a G that is close to singular does not bear.
             is_sound = np.abs(level.fit.basis.inverse).max() < 1e6
             chosen = spare if is_cheap and is_sound and level.fit.indices is not terms else 0
-        return [self._draw(level, move.size, importance, chosen, reselects)]
+        return [self._draw(level, move.size, importance, needed_reach(level.inputs, certificate), chosen, reselects)]
 
-    def _draw(self, level: AdaptiveLevel, size: int, importance: Array | None, chosen: int, reselected: bool) -> Batch:
-        # Each batch has a stream of its own, so that a study draws the same points however often it is resumed.
-        rng = np.random.default_rng([self.context.seed, len(self.context.runs.batches)])
-        picked = [level.chosen_points(chosen, rng)] if chosen else []
+    def _draw(
+        self, level: AdaptiveLevel, size: int, importance: Array | None, reach: Reach, chosen: int, reselected: bool
+    ) -> Batch:
+        rng = self._stream()
+        picked = [level.chosen_points(chosen, rng, reach)] if chosen else []
         density = level.proposal(size, importance)
-        z = np.concatenate([*picked, density.draw(rng, size - chosen, stratified=True)])
-        return Batch(
-            level.levels, level.inputs.physical(z), {"chosen": chosen, "reselected": bool(reselected)}, density
-        )
+        z = np.concatenate([*picked, reach.clip(density.draw(rng, size - chosen, stratified=True))])
+        role = {"chosen": chosen, "reselected": bool(reselected), "reach": reach.probability}
+        return Batch(level.levels, level.inputs.physical(z), role, density)
+
+    def _stream(self) -> np.random.Generator:
+        """Each batch has its own, so that a study draws the same points however often it is resumed."""
+        return np.random.default_rng([self.context.seed, len(self.context.runs.batches)])
 
     def _take(self, batches: list[Batch]) -> None:
         for batch in batches:
-            if batch.is_repeat:
-                self._measure_noise(batch)
+            if batch.is_repeat and (level := self._levels.numbered(batch.levels[0])):
+                self._noise.take(batch, level)
             elif batch.density:
                 self._levels.take(batch)
 
@@ -146,20 +156,6 @@ class AdaptiveMethod(Method[Result]):
     def _drop_below(self, level: AdaptiveLevel, importance: Array) -> None:
         level.take_terms(self._levels.without_the_level_below(level, importance))
         self._levels.drop([level.levels[-2]])
-
-    def _test_for_noise(self, level: AdaptiveLevel, goal: Array) -> list[Batch]:
-        if level.number in self._moves.noise or not has_stalled(level, goal):
-            return []
-        earlier = (batch for batch in self.context.runs.batches if batch.density and level.number in batch.levels)
-        repeats = [Batch((level.number,), batch.y[:_REPEATS], {"repeat": True}) for batch in earlier][:1]
-        return repeats if BATCH_UNIT * self.budget.cost_of(repeats) <= self.budget.remaining_work else []
-
-    def _measure_noise(self, repeats: Batch) -> None:
-        (number,) = repeats.levels
-        for batch in self.context.runs.batches:
-            if number in batch.values and batch.density and np.allclose(batch.y[0], repeats.y[0], rtol=1e-9, atol=0):
-                change = repeats.values[number] - batch.values[number][: len(repeats.y)]
-                self._moves.noise[number] = np.sqrt(np.mean(change**2, axis=0) / 2)
 
     def _saving(self, certificate: Certificate) -> float | None:
         """A prediction, not a measurement. It supposes that a fine level needs as many points as the coarsest did to

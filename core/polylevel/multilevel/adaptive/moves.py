@@ -12,6 +12,7 @@ from polylevel.engine.loop import Context
 from polylevel.models.status import Halt
 from polylevel.multilevel.adaptive.level import AdaptiveLevel
 from polylevel.multilevel.adaptive.levels import Levels
+from polylevel.multilevel.adaptive.noise import Noise
 from polylevel.multilevel.adaptive.obstacles import fit_obstacle, round_off, spare_points
 
 #: Larger batches are multiples of this, which keeps 2, 4 or 8 workers busy with no choice depending on their number.
@@ -31,18 +32,25 @@ class Move(NamedTuple):
 
 
 class Moves:
-    def __init__(self, context: Context, levels: Levels, min_batch: int) -> None:
+    def __init__(self, context: Context, levels: Levels, noise: Noise, min_batch: int) -> None:
         self._context = context
         self._budget = context.budget
         self._levels = levels
         self._min_batch = min_batch
-        #: The scatter of each level's repeated runs, where some have been repeated.
-        self.noise: dict[int, Array] = {}
+        self._noise = noise
+
+    @property
+    def awaits_terms(self) -> bool:
+        """Whether the last runs have widened the reach. Until terms are chosen with them, the error says little."""
+        return self._context.runs.batches[-1].is_further_out
 
     def best(self, certificate: Certificate) -> Move:
         """The most worth for its cost, of those that the budget covers. Halts when the tolerance is out of reach."""
         if obstacle := certificate.tails_obstacle():
             raise obstacle
+        if self.awaits_terms and (level := self._levels.numbered(self._context.runs.batches[-1].levels[-1])):
+            size = self.batch_size(level, BATCH_UNIT, least=2)
+            return Move(level, size, size * self._budget.point_cost(level.levels), np.inf)
         moves = self._evidence(certificate)
         # Serve the output that is furthest from its tolerance, of those that can still be helped.
         distance = certificate.error / certificate.tolerance
@@ -125,7 +133,7 @@ class Moves:
     def _refinement(self, level: AdaptiveLevel, output: int, share: float, excess: float) -> Move:
         # Aim at the share that would meet the tolerance, in steps that neither crawl nor overshoot by much.
         wanted = max(share - excess, min(share / 2, 1 / (len(self._levels) + 1)))
-        growth = (share / wanted) ** (1 / (3 * max(level.rate(outputs=output), 1))) - 1
+        growth = (share / wanted) ** (1 / (3 * max(float(level.rate(outputs=output)), 1))) - 1
         growth = np.clip(growth, constants.LEAST_GROWTH, constants.MOST_GROWTH)
         least = BATCH_UNIT // 2 if len(level.levels) > 1 and self._budget.model.is_hierarchy else BATCH_UNIT
         size = self.batch_size(level, min(math.ceil(growth * level.size), spare_points(level)), least)
@@ -140,7 +148,7 @@ class Moves:
 
     def _obstacle(self, certificate: Certificate, level: AdaptiveLevel, output: int) -> Halt | None:
         goal = 1 / float(self.importance(certificate, level, output))
-        noise = self.noise[level.number][output] if level.number in self.noise else 0.0
+        noise = self._noise.scatter(level, output)
         bound = certificate.total.errors[self._levels.index(level)][output] * goal / certificate.tolerance[output]
         return fit_obstacle(level, output, bound, goal, noise, self._budget.model.max_level > 0)
 

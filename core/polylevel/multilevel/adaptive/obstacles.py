@@ -36,7 +36,7 @@ def fit_obstacle(
     K = len(level.fit.indices)
     where = f" on level {level.number}" if has_levels else ""
     # A few repeats measure the noise only to within a factor of about 2.
-    if noise > goal and error < 3 * noise:
+    if error < 3 * noise and (noise > goal or _is_too_slow(level, output, goal)):
         return Halt(
             Status.NOISY,
             f"The model is noisy{where}: runs at the same point differ by about {noise:.1e}, so no smaller error can "
@@ -51,7 +51,7 @@ def fit_obstacle(
             f"The fit{where} has reached the size limit, with {K:,} terms and {M:,} points.",
             "Loosen the tolerance, or fix the inputs whose Sobol indices are small.",
         )
-    if M < constants.PATIENCE_POINTS + 40 * len(level.inputs):
+    if not _has_had_its_chance(level):
         return None
     exhausted = np.flatnonzero(level.fit.indices.max(axis=0) >= level.inputs.max_degrees - 1)
     if len(exhausted) and level.rate(outputs=output) < constants.STALLED_RATE / 2:
@@ -60,8 +60,7 @@ def fit_obstacle(
             f"The fit{where} has reached the highest degree in input {level.inputs.names[exhausted[0]]!r}.",
             "Truncate that input to the range that matters, or loosen the tolerance.",
         )
-    # The error with ten times the most points allowed, if it fell twice as fast as it has.
-    if error * (M / (10 * MAX_POINTS)) ** (2 * np.clip(level.rate(span=8, outputs=output), 0, 20)) > goal:
+    if _is_too_slow(level, output, goal):
         return Halt(
             Status.SLOW_FIT,
             f"The error{where} falls too slowly: it is {error:.1e} after {M:,} points. The model may have a jump, a "
@@ -69,3 +68,14 @@ def fit_obstacle(
             "Loosen the tolerance, or split the inputs' range at the jump.",
         )
     return None
+
+
+def _has_had_its_chance(level: AdaptiveLevel) -> bool:
+    return level.size >= constants.PATIENCE_POINTS + 40 * len(level.inputs)
+
+
+def _is_too_slow(level: AdaptiveLevel, output: int, goal: float) -> bool:
+    """Whether ten times the most points allowed would miss the goal, if the error fell twice as fast as it has."""
+    rate = np.clip(level.rate(span=8, outputs=output), 0, 20)
+    error = level.validation.estimate[output] * (level.size / (10 * MAX_POINTS)) ** (2 * rate)
+    return _has_had_its_chance(level) and bool(error > goal)

@@ -1,0 +1,100 @@
+"""Studies that must neither waste runs or time, nor refuse a model that they can fit."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import polylevel as pl
+from polylevel.multilevel.adaptive.level import AdaptiveLevel
+
+SQUARE = pl.Inputs.uniform(2)
+MODULUS = stats.norm(1, 0.2)
+
+
+def stress(y):
+    with np.errstate(invalid="ignore"):
+        return y[:, 0] / np.sqrt(y[:, 1])
+
+
+def test_many_hopeless_outputs_cost_no_more_than_each_alone(monkeypatch):
+    computed = []
+    rate = AdaptiveLevel.rate
+    monkeypatch.setattr(AdaptiveLevel, "rate", lambda *a, **k: computed.append(np.size(p := rate(*a, **k))) or p)
+    t = np.linspace(1, 2, 2000)
+    model = pl.Model.hierarchy(lambda y, n: np.exp(y[:, :1] * t) + 2.0**-n, SQUARE, [1, 2, 4, 8])
+    result = pl.approximate(model, 1e-3, extrapolate=False, rng=0)
+    assert result.status is pl.Status.FINEST_LEVEL
+    assert sum(computed) < 100 * len(t)
+
+
+def test_the_clock_is_read_between_outputs():
+    asked = []
+    t = np.linspace(1, 2, 2000)
+    model = pl.Model(lambda y: y[:, :1] * t, SQUARE, 1)
+    result = pl.approximate(model, 1e-30, should_stop=lambda: asked.append(1) or len(asked) > 1000, rng=0)
+    assert result.status is pl.Status.STOPPED
+
+
+@pytest.mark.parametrize(
+    "scatter",
+    [lambda y: 0.0125, lambda y: 0.02 * np.exp(3 * y[:, 0]), lambda y: 0.1 * (y[:, 0] > 0.3)],
+    ids=["near the tolerance", "varying", "in part of the range"],
+)
+def test_fresh_noise_is_named(scatter, rng):
+    model = pl.Model(lambda y: np.exp(y.mean(axis=1)) + scatter(y) * rng.normal(size=len(y)), SQUARE, 1)
+    assert {pl.approximate(model, 1e-2, rng=seed).status for seed in range(12)} == {pl.Status.NOISY}
+
+
+def test_runs_go_no_further_out_than_the_tolerance_needs():
+    model = pl.Model(stress, {"F": stats.uniform(0, 2), "E": MODULUS}, 1)
+    mean = MODULUS.expect(lambda x: x**-0.5, lb=0.01, ub=3)
+    for seed in range(10):
+        result = pl.approximate(model, rtol=1e-2, rng=seed)
+        assert result.converged and MODULUS.cdf(result.runs.E.min()) > 1e-6
+        assert result.surrogate.mean == pytest.approx(mean, abs=result.error)
+
+
+def test_a_failure_where_only_the_tolerance_leads_keeps_the_surrogate(tmp_path):
+    """The variance of 1/√E is infinite, and with so narrow an F that shows at this tolerance."""
+    model = pl.Model(stress, {"F": stats.norm(1, 0.1), "E": MODULUS}, 1)
+    for seed in range(5):
+        result = pl.approximate(model, rtol=1e-2, rng=seed, store=tmp_path / f"{seed}.db")
+        assert result.status is pl.Status.HEAVY_TAILS and result.error < 0.1 * result.surrogate.std
+        assert pl.approximate(model, rtol=0.1, store=tmp_path / f"{seed}.db").converged
+
+
+def test_an_exact_fit_needs_no_runs_far_out():
+    result = pl.approximate(pl.Model(lambda y: y[:, 0] + y[:, 1] ** 2, [stats.norm()] * 2, 1), rtol=0.1, rng=0)
+    assert result.converged and result.error < 1e-9
+    assert result.surrogate.variance == pytest.approx(3, rel=1e-5)
+
+
+@pytest.mark.parametrize("f", [np.exp, lambda x: np.tanh(2 * x), lambda x: np.sin(2 * x)])
+@pytest.mark.parametrize("rtol", [0.1, 0.01])
+def test_what_lies_beyond_the_reach_counts_in_the_error(f, rtol):
+    x = np.linspace(-6, 6, 4001)
+    for seed in range(5):
+        result = pl.approximate(pl.Model(lambda y: f(y[:, 0]), [stats.norm()], 1), rtol=rtol, rng=seed)
+        error = np.sqrt(np.trapezoid((result.surrogate(x[:, None]) - f(x)) ** 2 * stats.norm.pdf(x), x))
+        assert result.converged and error <= result.error and result.work < 200
+
+
+def test_a_study_that_has_widened_its_reach_resumes_exactly(tmp_path):
+    model = pl.Model(lambda y: np.tanh(2 * y[:, 0]), [stats.norm()], 1)
+    first, again = (pl.approximate(model, rtol=1e-2, rng=0, store=tmp_path / "s.db", store_check=False) for _ in "12")
+    assert "tail" in set(first.runs.use) and again.work == 0
+    assert np.array_equal(first.surrogate.coefficients, again.surrogate.coefficients)
+
+
+def test_a_heavy_tail_with_a_finite_variance_converges():
+    model = pl.Model(lambda y: y.sum(axis=1), [stats.t(4), stats.uniform(-1, 2)], 1)
+    for seed in range(30):
+        result = pl.approximate(model, rtol=1e-2, rng=seed)
+        assert result.converged and result.surrogate.std == pytest.approx(np.sqrt(2 + 1 / 3), abs=result.error)
+
+
+@pytest.mark.parametrize("law", [stats.t(2), stats.t(1.5), stats.pareto(2), stats.cauchy()])
+@pytest.mark.parametrize("rtol", [0.1, 0.01])
+def test_an_infinite_variance_is_refused(law, rtol):
+    model = pl.Model(lambda y: y.sum(axis=1), [law, stats.uniform(-1, 2)], 1)
+    assert {pl.approximate(model, rtol=rtol, rng=seed).status for seed in range(3)} == {pl.Status.HEAVY_TAILS}
