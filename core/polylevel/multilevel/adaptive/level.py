@@ -17,6 +17,7 @@ from polylevel.least_squares.validation import Validation
 from polylevel.polynomials.expansion import Expansion
 from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.products import products_of
+from polylevel.polynomials.reach import Reach
 from polylevel.polynomials.space import Space
 from polylevel.sampling.greedy import choose_rows
 from polylevel.sampling.mixture import Mixture
@@ -80,12 +81,12 @@ class AdaptiveLevel:
         if sample.is_drawn:
             self._fresh_mixture += sample.mixture
 
-    def rate(self, span: float = 3) -> Array:
-        """p in error ∝ points^−p, since there were `span` times fewer points."""
+    def rate(self, span: float = 3, outputs: int | slice = slice(None)) -> Array:
+        """p in error ∝ points^−p for these outputs, since there were `span` times fewer points."""
         then = next((fit for fit in reversed(self.history) if fit.points * span <= self.size), self.history[0])
         if then.points == self.size:
-            return np.ones_like(then.estimate)
-        fall = np.log(then.estimate + 1e-300) - np.log(self.validation.estimate + 1e-300)
+            return np.ones_like(then.estimate[outputs])
+        fall = np.log(then.estimate[outputs] + 1e-300) - np.log(self.validation.estimate[outputs] + 1e-300)
         return fall / np.log(self.size / then.points)
 
     def data(self, levels: tuple[int, ...]) -> Data:
@@ -156,10 +157,10 @@ class AdaptiveLevel:
         shares = constants.FOCUS_SHARE * squares[worst] / squares[worst].sum()
         return mixture.focused(self.fit.data.z[worst], shares, constants.FOCUS_CORRELATION, constants.FOCUS_RADIUS)
 
-    def chosen_points(self, count: int, rng: np.random.Generator) -> Array:
+    def chosen_points(self, count: int, rng: np.random.Generator, reach: Reach) -> Array:
         """Points picked greedily from a larger draw, to lower the fit's variance."""
         proposal = self.proposal(count)
-        pool = proposal.draw(rng, _POOL * count, stratified=True)
+        pool = reach.clip(proposal.draw(rng, _POOL * count, stratified=True))
         roots = np.sqrt((self.mixture + proposal).weights(pool) / len(self.fit.data.z))
         rows = products_of(self.inputs, self._indices).matrix(pool, roots)
         return pool[choose_rows(self.fit.basis.inverse, rows, count)]
