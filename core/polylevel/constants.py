@@ -101,6 +101,11 @@ RIDGE_SPREAD = 0.3
 RIDGE_FLOOR = 1.0
 RIDGE_LEAD = 0.0
 RIDGE_COST = 2.0
+RE_EXPANSION_SHARE = 0.1
+PLANNED_GROWTH = 0.4
+FIRST_SHARE = 0.45
+DEAR_SECONDS = 0.01
+SPARSE_ADVANTAGE = 4.0
 #: Hypotheses are averaged by this power of their posterior density.
 HYPOTHESIS_POWER = 0.5
 

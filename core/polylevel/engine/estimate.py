@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from polylevel import constants
-from polylevel._types import Array
+from polylevel._types import Array, IntArray
 from polylevel.engine.corrections import Correction
 from polylevel.least_squares.validation import ROUND_OFF, Validation, blind_spot, root_mean_square, support
 from polylevel.polynomials.expansion import Expansion, add
@@ -71,6 +71,8 @@ class Term:
     #: Computed only if asked for: ‖G − I‖; and the points, with the polynomial's value at each when it is left out.
     gram_deviation: Callable[[], float]
     held_out: Callable[[], tuple[Array, Array]] | None = None
+    #: The terms that its points determine, if the polynomial has more.
+    resolved: IntArray | None = None
 
     @property
     def blind_spot(self) -> float:
@@ -143,7 +145,8 @@ class PolynomialSum:
 
 def _beyond(earlier: Term, correction: Correction, term: Term) -> tuple[Array, Array]:
     """What a fit like `term` would miss of the earlier correction: its norm, and the probability that it sits on."""
-    is_further = ~contains(keys_of(term.polynomial.space.indices), keys_of(earlier.polynomial.space.indices))
+    resolved = term.polynomial.space.indices if term.resolved is None else term.resolved
+    is_further = ~contains(keys_of(resolved), keys_of(earlier.polynomial.space.indices))
     further = earlier.polynomial.coefficients * is_further[:, None]
     values = earlier.polynomial.space.products.apply(earlier.z, further) + earlier.validation.residuals
     norm = root_mean_square(values, earlier.validation.weights)

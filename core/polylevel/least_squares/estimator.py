@@ -143,7 +143,7 @@ def reselect(
     floor = float((ROUND_OFF * importance) ** 2 @ (data.roots**2 @ data.difference**2)) + 1e-300
     prune = partial(_prune, importance=importance, floor=floor)
     nearby = lru_cache(maxsize=1)(partial(_nearby, importance=importance, hints=hints))
-    fit = prune(fit)
+    fit = prune(_or_linear(fit, importance))
     wide = False
     for _ in range(_ROUNDS):
         checkpoint()
@@ -173,6 +173,21 @@ def reselect(
             break
         wide = stalled
     return fit, _candidates(fit, nearby(fit), importance, False)[0]
+
+
+def _or_linear(fit: LevelFit, importance: Array) -> LevelFit:
+    """Many linear terms of like size stand out only all together, which needs more terms a point than is usual."""
+    M, N = fit.data.z.shape
+    is_within_reach = N + 1 + (fit.data.control is not None) < M < 6 * N and N < MAX_DESIGN / M
+    if not is_within_reach or len(fit.indices) > 2 * N or np.min(fit.data.highest) < 1:
+        return fit
+    indices = np.eye(N + 1, N, -1, dtype=np.int64)
+    columns = fit.data.columns(indices)
+    if np.linalg.cond(columns) > 1e5:
+        return fit
+    linear = LevelFit(fit.data, Stepwise.of(indices, columns))
+    own, other = (np.linalg.norm(rival.leave_one_out * fit.data.roots[:, None] * importance) for rival in (fit, linear))
+    return linear if 2 * other < own else fit
 
 
 def _prune(fit: LevelFit, importance: Array, floor: float) -> LevelFit:

@@ -1,6 +1,6 @@
 """A fit's L2 error, from its residuals at runs that it has not seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,9 +25,19 @@ class Validation:
     fresh_weights: Array
     #: The numbers that were fitted to these runs.
     parameters: int
+    #: An error that is known, and that the residuals do not show.
+    further: Array | float = 0.0
+
+    def of(self, residuals: Array, parameters: int) -> "Validation":
+        """Of another fit to the same runs."""
+        return replace(self, residuals=residuals, parameters=parameters)
 
     @cached_property
     def estimate(self) -> Array:
+        return np.hypot(self._seen, self.further)
+
+    @cached_property
+    def _seen(self) -> Array:
         """The other runs' residuals are too low on average, but they include the probes, so they set a floor."""
         fresh = root_mean_square(self.residuals[self.is_fresh], self.fresh_weights)
         return np.maximum(fresh, root_mean_square(self.residuals, self.weights))
@@ -37,7 +47,7 @@ class Validation:
         fresh = len(self.fresh_weights)
         spare = len(self.weights) - self.parameters
         evidence = min(fresh + constants.STALE_EVIDENCE * max(spare - fresh, 0), spare)
-        return self.estimate * inflation(self.residuals, self.weights, evidence)
+        return np.hypot(self._seen * inflation(self.residuals, self.weights, evidence), self.further)
 
 
 def root_mean_square(values: Array, weights: Array) -> Array:

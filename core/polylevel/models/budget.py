@@ -1,13 +1,16 @@
 """What the runs have cost, and whether there is work and time left for more."""
 
+import operator
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
-from polylevel._types import positive_number
+from polylevel import constants
+from polylevel._types import positive_number, whole_number
 from polylevel.models.model import Model
 from polylevel.models.runs import Batch, Runs
 from polylevel.models.status import Halt, Status
@@ -23,6 +26,7 @@ class Budget:
         max_time: float | None = None,
         should_stop: Callable[[], bool] | None = None,
         charges_stored: bool = False,
+        max_runs: int | Sequence[int | None] | None = None,
     ) -> None:
         if not isinstance(model, Model):
             raise TypeError(f"model must be a polylevel Model, not {type(model).__name__}. Write Model(f, inputs).")
@@ -32,18 +36,20 @@ class Budget:
         self.should_stop = should_stop
         self.max_work = np.inf if max_work is None else positive_number("max_work", max_work)
         self.max_time = np.inf if max_time is None else positive_number("max_time", max_time)
+        self._max_runs = _read_caps(max_runs, model)
         #: The cost of new runs, and of those taken from a store.
         self.work = 0.0
         self.reused_work = 0.0
         self._charges_stored = charges_stored
         self._declared = [model.cost(level) for level in range(model.max_level + 1)]
         self._runs: Counter[int] = Counter()
+        self._charged: Counter[int] = Counter()
         self._seconds: defaultdict[int, float] = defaultdict(float)
         self._started = time.perf_counter()
 
     @property
     def is_limited(self) -> bool:
-        return min(self.max_work, self.max_time) < np.inf
+        return min(self.max_work, self.max_time, *self._max_runs) < np.inf
 
     @property
     def elapsed(self) -> float:
@@ -75,6 +81,7 @@ class Budget:
             self.reused_work += cost
         else:
             self.work += cost
+            self._charged[level] += runs
 
     def admit(self, runs: Runs, batches: Sequence[Batch], enters: bool = True) -> None:
         """Take what the store has of these batches and, if the rest is affordable, enter them in the table."""
@@ -82,6 +89,8 @@ class Budget:
             runs.identify(batch)
         self.take_stored(runs, batches)
         self.require(self.cost_of(batches))
+        for level in {level for batch in batches for level in batch.levels}:
+            self.require_runs(level, sum(len(batch.open_rows(level)) for batch in batches if level in batch.levels))
         for batch in batches:
             if enters or batch.first_id is not None:
                 runs.enter(batch)
@@ -111,6 +120,26 @@ class Budget:
         """The cost of one point on all these levels."""
         return sum(map(self.cost, levels))
 
+    def is_dear(self, levels: Iterable[int]) -> bool:
+        """Whether a point on these levels is worth a second's thought. Declared costs say nothing of seconds."""
+        if self.model.cheap or not self.costs_are_seconds:
+            return not self.model.cheap
+        levels = list(levels)
+        return self.pace(levels[-1]) is None or self.point_cost(levels) > constants.DEAR_SECONDS
+
+    def affordable(self, levels: Sequence[int]) -> float:
+        """How many more points can be run on all these levels. Room is kept for a finer level that has a cap."""
+        left = [cap - self._charged[level] for level, cap in enumerate(self._max_runs)]
+        kept = max((runs for runs in left[levels[-1] + 1 :] if runs < np.inf), default=0)
+        capped = min(left[level] for level in levels) - (kept if self.max_work == np.inf else 0)
+        return max(min(self.remaining_work / self.point_cost(levels) * (1 + 1e-12), capped), 0)
+
+    def could_cover(self, runs: Sequence[int]) -> bool:
+        """Whether the whole budget, with the runs that came free, is enough for so many on levels 0, 1, ..."""
+        caps = (cap + self._runs[level] - self._charged[level] for level, cap in enumerate(self._max_runs))
+        work = sum(count * self.cost(level) for level, count in enumerate(runs))
+        return work <= self.max_work + self.reused_work and all(map(operator.le, runs, caps))
+
     def cost_of(self, batches: Iterable[Batch]) -> float:
         """The cost of these batches' open runs."""
         return sum(len(batch.open_rows(level)) * self.cost(level) for batch in batches for level in batch.levels)
@@ -126,6 +155,12 @@ class Budget:
             cause = f"The time budget of {self.max_time:g} s ran out."
             raise Halt(Status.TIME_SPENT, cause, "Allow more time, or loosen the tolerance.")
 
+    def require_runs(self, level: int, runs: int) -> None:
+        """Halt unless this level's cap allows so many more."""
+        if runs > max(self._max_runs[level] - self._charged[level], 0):
+            cause = f"The cap of {self._max_runs[level]:g} runs on level {level} does not allow the next step."
+            raise Halt(Status.WORK_SPENT, cause, "Raise max_runs, or loosen the tolerance.")
+
     def require(self, work: float) -> None:
         """Halt unless the budget still covers `work`."""
         if work > max(self.remaining_work, 0) + 1e-12 * self.max_work:
@@ -135,3 +170,14 @@ class Budget:
                 f"after {self.work:.3g} spent.",
                 "Raise max_work, or loosen the tolerance.",
             )
+
+
+def _read_caps(max_runs: int | Sequence[int | None] | None, model: Model) -> list[float]:
+    count = model.max_level + 1
+    caps: list[Any] = [None] * count if max_runs is None else np.atleast_1d(np.array(max_runs, dtype=object)).tolist()
+    if len(caps) != count:
+        raise ValueError(
+            f"There are {count} levels but max_runs has {len(caps)} entries. Give a number of runs for each level, "
+            "from coarse to fine, or None for no cap."
+        )
+    return [np.inf if cap is None else whole_number("Each entry of max_runs", cap, 1) for cap in caps]

@@ -37,6 +37,9 @@ class Model:
         If False, each function takes one (N,) point at a time.
     timeout : float, optional
         A run that takes more than this many seconds has failed.
+    cheap : bool
+        Whether runs take less than about 10 ms, so that seconds of arithmetic to save some would be wasted. Without
+        `cost`, measured seconds tell.
     rates : Rates or dict, optional
         Declared rates. The methods that follow the complexity theorem's schedule need them; others use `beta_w` in
         judging the error of the finest level.
@@ -53,6 +56,8 @@ class Model:
         The finest level. The coarsest is 0.
     is_hierarchy : bool
         Whether the target is the limit of the levels, not the last of them.
+    cheap : bool
+        As it was given.
     rates : Rates or None
         The declared rates.
 
@@ -74,6 +79,7 @@ class Model:
     inputs: Inputs
     max_level: int
     is_hierarchy: bool = False
+    cheap: bool
     rates: Rates | None
     #: Set where two levels with identical values can only be a mistake, to what that mistake is likely to be.
     same_levels_hint: str | None = None
@@ -86,6 +92,7 @@ class Model:
         *,
         vectorized: bool = True,
         timeout: float | None = None,
+        cheap: bool = False,
         rates: RatesLike | None = None,
         labels: Callable[[int], str] | None = None,
         reference: Callable[[], Reference] | None = None,
@@ -97,6 +104,7 @@ class Model:
         self.max_level = len(functions) - 1
         limit = None if timeout is None else positive_number("timeout", timeout)
         self.simulator = Simulator(Fidelities(functions), vectorized, self.inputs.names, self.max_level > 0, limit)
+        self.cheap = cheap
         self.rates = None if rates is None else as_rates(rates)
         self._labels = labels
         self._build_reference = reference
@@ -112,6 +120,7 @@ class Model:
         *,
         vectorized: bool = True,
         timeout: float | None = None,
+        cheap: bool = False,
         rates: RatesLike | None = None,
         labels: Callable[[int], str] | None = None,
         reference: Callable[[], Reference] | None = None,
@@ -128,7 +137,7 @@ class Model:
             The cost of one run on each level, in any unit, or `cost(level)`. Without it, costs are measured seconds.
         max_level : int, optional
             The finest level that may be run, from 1 to 40. By default the last in a list of costs, or else 20.
-        vectorized, timeout, rates, labels, reference
+        vectorized, timeout, cheap, rates, labels, reference
             As for `Model`.
 
         Returns
@@ -148,7 +157,7 @@ class Model:
         (20, 1024.0)
         """
         model = cls(
-            function, inputs, vectorized=vectorized, timeout=timeout, rates=rates, labels=labels, reference=reference
+            function, inputs, vectorized=vectorized, timeout=timeout, cheap=cheap, rates=rates, labels=labels, reference=reference
         )
         if cost is not None and not callable(cost) and np.size(cost) < 2:
             raise ValueError("A hierarchy needs a cost for each level: a list, or a function such as lambda l: 4**l.")

@@ -48,7 +48,7 @@ def ishigami(a: float = 7.0, b: float = 0.1) -> Model:
     """
     inputs = Inputs.uniform(3, -np.pi, np.pi)
     function = partial(_ishigami, a=a, b=b)
-    return Model(function, inputs, cost=1, reference=partial(Reference, function, inputs, 1e-14))
+    return Model(function, inputs, cost=1, cheap=True, reference=partial(Reference, function, inputs, 1e-14))
 
 
 def borehole(two_fidelities: bool = False) -> Model:
@@ -71,7 +71,7 @@ def borehole(two_fidelities: bool = False) -> Model:
     exact = partial(_borehole, factor=2 * np.pi, loss=1.0)
     crude = partial(_borehole, factor=5.0, loss=1.5)
     functions, costs = ([crude, exact], [0.1, 1]) if two_fidelities else ([exact], [1.0])
-    return Model(functions, inputs, costs, reference=partial(Reference, exact, inputs, 1e-13))
+    return Model(functions, inputs, costs, cheap=True, reference=partial(Reference, exact, inputs, 1e-13))
 
 
 def _ishigami(y: Array, a: float, b: float) -> Array:

@@ -111,10 +111,10 @@ class DiffusionModel(Model):
         """
         options: dict[str, Any] = {"vectorized": vectorized, "timeout": timeout, "rates": rates, "reference": reference}
         if is_hierarchy:
-            model = cls.hierarchy(meshes, inputs, meshes.cost, max_level, labels=meshes.label, **options)
+            model = cls.hierarchy(meshes, inputs, meshes.cost, max_level, cheap=True, labels=meshes.label, **options)
         else:
             fidelities = [partial(meshes, level=level) for level in range(max_level + 1)]
-            model = cls(fidelities, inputs, meshes.cost, labels=meshes.label, **options)
+            model = cls(fidelities, inputs, meshes.cost, cheap=True, labels=meshes.label, **options)
         model.meshes = meshes
         return model
 

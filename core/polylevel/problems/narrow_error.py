@@ -27,7 +27,7 @@ def narrow_error() -> Model:
     inputs = Inputs.uniform(1)
     rates = Rates(alpha=2, beta_s=1, beta_w=2, gamma=2, sigma=1)
     reference = partial(Reference, _limit, inputs, 1e-15)
-    return Model.hierarchy(_on_level, inputs, partial(pow, 4), 16, rates=rates, reference=reference)
+    return Model.hierarchy(_on_level, inputs, partial(pow, 4), 16, cheap=True, rates=rates, reference=reference)
 
 
 def _limit(y: Array) -> Array:

@@ -4,6 +4,7 @@ The optimal measure is a mixture of the measures φ_p² dμ. Counting the draws 
 the density of all points so far, so a space can grow and every earlier run stays valid.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -60,8 +61,13 @@ class Mixture:
         return float(self.counts.sum()) + sum(focus.draws for focus in self.foci)
 
     def __add__(self, other: "Mixture") -> "Mixture":
-        indices, counts = merge([(self.indices, self.counts), (other.indices, other.counts)])
-        return Mixture(self.inputs, self.measure, indices, counts, self.foci + other.foci)
+        return self.joined([self, other])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Mixture"]) -> "Mixture":
+        indices, counts = merge([(part.indices, part.counts) for part in parts])
+        foci = tuple(focus for part in parts for focus in part.foci)
+        return cls(parts[0].inputs, parts[0].measure, indices, counts, foci)
 
     def described(self) -> dict[str, Any]:
         """Plain lists, with each term as its pairs of input and degree, for the run store."""

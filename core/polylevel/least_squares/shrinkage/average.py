@@ -13,6 +13,7 @@ from polylevel.least_squares.shrinkage.axes import Axes, has_logarithm
 from polylevel.least_squares.shrinkage.hypothesis import Conditioned, Hypothesis
 from polylevel.least_squares.shrinkage.output_map import OutputMap
 from polylevel.least_squares.shrinkage.prior import Prior
+from polylevel.polynomials.inputs import Inputs
 
 #: Up to this many outputs each get a prior and a map of their own. More share a prior, tuned on the second number.
 _SEPARATE_OUTPUTS = 3
@@ -61,12 +62,16 @@ def learn(data: Data, borrowed: Borrowed | None, checkpoint: Checkpoint) -> list
     return sorted(members, key=lambda member: -member.weight)
 
 
+def untuned(inputs: Inputs, is_logarithmic: bool = False, lead: Array | float = 0.0) -> Hypothesis:
+    axes = Axes(inputs, is_logarithmic, np.empty((0, len(inputs))))
+    return Hypothesis(axes, Prior.initial(np.zeros(len(inputs)) + lead, axes.degree))
+
+
 def _hypotheses(data: Data, borrowed: Borrowed | None, is_alone: bool) -> Iterator[Hypothesis]:
     values = data.difference
-    lead = constants.PRIOR_BORROWED * borrowed.importance if borrowed else np.zeros(len(data.inputs))
+    lead = constants.PRIOR_BORROWED * borrowed.importance if borrowed else 0.0
     for is_logarithmic in sorted({False, any(map(has_logarithm, data.inputs.marginals))}):
-        axes = Axes(data.inputs, is_logarithmic, np.empty((0, len(data.inputs))))
-        plain = Hypothesis(axes, Prior.initial(lead, axes.degree))
+        plain = untuned(data.inputs, is_logarithmic, lead)
         if is_alone and data.control is None:
             yield replace(plain, learns_map=True)
             if abs(np.sign(values).sum()) == len(values) and np.ptp(np.log(np.abs(values))) < 20:
@@ -85,6 +90,8 @@ class Average:
         self._Q = data.difference.shape[1]
         self._fits = [Conditioned(member.hypothesis, data.of_outputs(member.outputs)) for member in members]
         self.leader = self._fits[0]
+        #: Each input's a, less what all have in common.
+        self.importance = members[0].hypothesis.prior.importance[: len(data.inputs)]
 
     def __call__(self, z: Array) -> Array:
         return self._mean(lambda fit: fit(z))

@@ -12,6 +12,9 @@ from polylevel._types import Array, Checkpoint, IntArray
 from polylevel.engine.estimate import Term
 from polylevel.least_squares.diagnostics import deviation
 from polylevel.least_squares.estimator import Data, LevelFit, reselect
+from polylevel.least_squares.rivalry import chosen_anew, is_exact, prefers_terms, size_of
+from polylevel.least_squares.shrinkage.average import Borrowed
+from polylevel.least_squares.shrinkage.shrunk import Shrinkage, Shrunk
 from polylevel.least_squares.system import System
 from polylevel.least_squares.validation import Validation
 from polylevel.polynomials.expansion import Expansion
@@ -52,8 +55,11 @@ class AdaptiveLevel:
     fit: LevelFit
     validation: Validation
 
-    def __init__(self, inputs: Inputs, measure: str, levels: tuple[int, ...]) -> None:
+    def __init__(self, inputs: Inputs, measure: str, levels: tuple[int, ...], shrinkage: Shrinkage) -> None:
         self.inputs = inputs
+        self.shrinkage = shrinkage
+        #: The shrunk fit of the same runs as `fit`, if one has been made.
+        self.shrunk: Shrunk | None = None
         self.levels = levels
         self.number = levels[-1]
         self.samples: list[Sample] = []
@@ -61,9 +67,8 @@ class AdaptiveLevel:
         self.mixture = Mixture.empty(inputs, measure)
         self._indices = self.mixture.indices
         self._next_terms = np.concatenate([degree * np.eye(len(inputs), dtype=np.int64) for degree in (1, 2)])
-        # The samples up to this one had a say in the choice of terms. Later ones can validate it.
+        # The points up to this one had a say in the choice of terms. Later ones can validate it.
         self._first_fresh = 0
-        self._fresh_mixture = self.mixture
 
     @property
     def size(self) -> int:
@@ -78,8 +83,6 @@ class AdaptiveLevel:
     def add(self, sample: Sample) -> None:
         self.samples.append(sample)
         self.mixture += sample.mixture
-        if sample.is_drawn:
-            self._fresh_mixture += sample.mixture
 
     def rate(self, span: float = 3, outputs: int | slice = slice(None)) -> Array:
         """p in error ∝ points^−p for these outputs, since there were `span` times fewer points."""
@@ -99,10 +102,8 @@ class AdaptiveLevel:
         self.fit = LevelFit.of(self.data(self.levels), self._indices)
         data = self.fit.data
         sizes = [len(sample.z) for sample in self.samples]
-        is_fresh = np.repeat([s.is_drawn and i >= self._first_fresh for i, s in enumerate(self.samples)], sizes)
-        parameters = len(self._indices) + (data.control is not None)
-        fresh_weights = self._fresh_mixture.weights(data.z[is_fresh]) if is_fresh.any() else np.empty(0)
-        self.validation = Validation(self.fit.leave_one_out, data.weights, is_fresh, fresh_weights, parameters)
+        self.shrunk = None
+        self.validation = self._validation(self.fit.leave_one_out, self._first_fresh, len(self._indices))
         self.fit.release_columns()
         degree = int(self._indices.sum(axis=1).max())
         self.history.append(Record(self.size, degree, len(self._indices), self.validation.estimate))
@@ -117,7 +118,62 @@ class AdaptiveLevel:
             0.0,
             partial(_gram_deviation, data, self._indices),
             partial(_held_out, data, self.fit.slope, self.validation.residuals),
+            self._indices,
         )
+
+    @property
+    def slope(self) -> Array:
+        return self._term.slope
+
+    def shrink(self, borrowed: Borrowed | None, importance: Array, is_chosen: bool, checkpoint: Checkpoint) -> None:
+        """Think harder about the runs of the last fit, and take the best of its terms, new terms and a shrunk fit.
+
+        `is_chosen` says that too few points are drawn to weigh the residuals by, so the prior has to.
+        """
+        data = self.fit.data
+        self.shrunk = shrunk = self.shrinkage.fit(data, borrowed)
+        if is_chosen:
+            validation = shrunk.validation
+            self._replace_term(validation=validation.of(self.fit.leave_one_out, len(self._indices)))
+        else:
+            validation = self._validation(shrunk.residuals, shrunk.first_fresh, 1)
+        sparse = chosen_anew(self.fit.with_columns(), importance, checkpoint)
+        is_sparse = prefers_terms(sparse, shrunk, validation.weights, importance)
+        if is_sparse:
+            best = min(validation, self.validation, key=lambda own: size_of(own.bound, importance))
+            if is_exact(sparse):
+                best = validation.of(sparse.leave_one_out, len(sparse.indices))
+            self._replace_term(Expansion(Space(self.inputs, sparse.indices), sparse.coefficients), sparse.slope, best)
+        elif is_chosen or size_of(validation.estimate, importance) < size_of(self.validation.estimate, importance):
+            polynomial, distance = self.shrinkage.expand(shrunk, validation.estimate)
+            self._replace_term(polynomial, shrunk.fit.slope, replace(validation, further=distance))
+
+    def _replace_term(
+        self, polynomial: Expansion | None = None, slope: Array | None = None, validation: Validation | None = None
+    ) -> None:
+        self.validation = validation or self.validation
+        slope = self.slope if slope is None else slope
+        held_out = partial(_held_out, self.fit.data, slope, self.validation.residuals)
+        polynomial = self._term.polynomial if polynomial is None else polynomial
+        self._term = replace(
+            self._term, polynomial=polynomial, slope=slope, validation=self.validation, held_out=held_out
+        )
+        self.history[-1] = self.history[-1]._replace(estimate=self.validation.estimate)
+
+    def _validation(self, residuals: Array, first_fresh: int, terms: int) -> Validation:
+        """The drawn points from this row on had no say in the choices behind these residuals."""
+        data = self.fit.data
+        is_fresh = np.zeros(len(data.z), dtype=bool)
+        mixtures = []
+        end = 0
+        for sample in self.samples:
+            start = max(end, first_fresh)
+            end += len(sample.z)
+            if sample.is_drawn and start < end <= len(data.z):
+                is_fresh[start:end] = True
+                mixtures.append(sample.mixture.resized(end - start))
+        weights = Mixture.joined(mixtures).weights(data.z[is_fresh]) if mixtures else np.empty(0)
+        return Validation(residuals, data.weights, is_fresh, weights, terms + (data.control is not None))
 
     def term(self, work: float) -> Term:
         return replace(self._term, work=work)
@@ -134,9 +190,7 @@ class AdaptiveLevel:
     def take_terms(self, fit: LevelFit) -> None:
         self.fit = fit
         self._indices = fit.indices
-        self._first_fresh = int(np.sum(np.cumsum([len(sample.z) for sample in self.samples]) <= len(fit.data.z)))
-        unseen = [sample.mixture for sample in self.samples[self._first_fresh :] if sample.is_drawn]
-        self._fresh_mixture = sum(unseen, Mixture.empty(self.inputs, self.mixture.measure))
+        self._first_fresh = len(fit.data.z)
 
     def leading_terms(self, importance: Array) -> IntArray:
         return self.fit.indices[np.argsort(-self.fit.sizes(importance), kind="stable")]
@@ -163,7 +217,8 @@ class AdaptiveLevel:
         pool = reach.clip(proposal.draw(rng, _POOL * count, stratified=True))
         roots = np.sqrt((self.mixture + proposal).weights(pool) / len(self.fit.data.z))
         rows = products_of(self.inputs, self._indices).matrix(pool, roots)
-        return pool[choose_rows(self.fit.basis.inverse, rows, count)]
+        images = rows @ self.fit.basis.inverse
+        return pool[choose_rows(images, lambda pick: rows @ images[pick], 1 + np.vecdot(images, rows), count)]
 
 
 def _gram_deviation(data: Data, indices: IntArray) -> float:

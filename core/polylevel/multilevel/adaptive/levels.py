@@ -1,24 +1,32 @@
 """The levels in use, and the runs that they share. A point drawn for one level is run on all coarser ones too."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from polylevel import constants
 from polylevel._types import Array
 from polylevel.engine.corrections import Correction
-from polylevel.engine.estimate import PolynomialSum
+from polylevel.engine.estimate import PolynomialSum, multipliers_of
 from polylevel.engine.loop import Context
 from polylevel.engine.probes import CORNER, INTERIOR, Probe
 from polylevel.least_squares.estimator import LevelFit, reselect
+from polylevel.least_squares.rivalry import is_exact
+from polylevel.least_squares.shrinkage.average import Borrowed
+from polylevel.least_squares.shrinkage.shrunk import Shrinkage, can_shrink
 from polylevel.models.runs import Batch
+from polylevel.multilevel.adaptive.allocation import MOST_CHOSEN, seeks_least_error
 from polylevel.multilevel.adaptive.level import AdaptiveLevel, Sample
+from polylevel.polynomials.expansion import Expansion
 from polylevel.sampling.mixture import Mixture
 
 
 class Levels(list[AdaptiveLevel]):
-    def __init__(self, context: Context, measure: str, extrapolate: bool) -> None:
+    def __init__(self, context: Context, measure: str, extrapolate: bool, memo: dict[Hashable, Any]) -> None:
         self._context = context
+        self._memo = memo
         self._model = context.budget.model
         self._measure = measure
         self._extrapolate = extrapolate
@@ -65,6 +73,7 @@ class Levels(list[AdaptiveLevel]):
             if level.is_stale or (level.history[-1].points < level.size and not level.samples[-1].is_drawn):
                 level.refit()
         self._drop_unstable()
+        self._shrink()
         budget = self._context.budget
         terms = [level.term(budget.work_on(level.number)) for level in self]
         estimate = PolynomialSum(terms, self[-1].levels, extrapolates=self._extrapolate)
@@ -92,11 +101,37 @@ class Levels(list[AdaptiveLevel]):
             if gone.intersection(level.levels):
                 level.levels = tuple(number for number in level.levels if number not in gone)
                 level.history.clear()
+                level.shrinkage = self._new_shrinkage()
                 level.refit()
 
     def _add(self, number: int) -> None:
         below = self[-1].levels if self else ()
-        self.append(AdaptiveLevel(self._model.inputs, self._measure, (*below, number)))
+        self.append(AdaptiveLevel(self._model.inputs, self._measure, (*below, number), self._new_shrinkage()))
+
+    def _new_shrinkage(self) -> Shrinkage:
+        return Shrinkage(self._context.budget.checkpoint, self._memo)
+
+    def _shrink(self) -> None:
+        """Think harder where runs are dear or few, unless a level's error is well within the tolerance as it is."""
+        context = self._context
+        is_chosen = seeks_least_error(context)
+        base = self[0].fit.data.difference
+        size = np.maximum(base.std(axis=0), 1e-12 * np.abs(base).max(axis=0) + 1e-100)
+        allowed = context.goal.tolerance(size, size, size) * (context.goal.has_tolerance and not is_chosen)
+        multipliers = multipliers_of([level.slope for level in self], np.zeros_like(size))
+        for position, level in enumerate(self):
+            matters = (level.validation.bound * np.abs(multipliers[position]) * len(self) ** 0.5 > allowed / 2).any()
+            is_worth_it = matters and (is_chosen or context.budget.is_dear(level.levels))
+            if is_worth_it and level.shrunk is None and can_shrink(level.fit.data) and not is_exact(level.fit):
+                is_by_prior = is_chosen and level.size <= MOST_CHOSEN
+                level.shrink(self._borrowed(position), 1 / size, is_by_prior, context.budget.checkpoint)
+
+    def _borrowed(self, position: int) -> Borrowed | None:
+        below = next((level.shrunk for level in reversed(self[:position]) if level.shrunk), None)
+        if below is None:
+            return None
+        base = self[0].term(0).polynomial
+        return Borrowed(below.fit.importance, partial(_relative_size, base) if base.norm.shape == (1,) else None)
 
     def _take_probes(self) -> None:
         """A hierarchy's next level is in use once its corners have been run."""
@@ -131,3 +166,8 @@ class Levels(list[AdaptiveLevel]):
         if (4 * away[finest.levels[-2]] <= size).all():
             wild = [number for number, gap in away.items() if (gap > 4 * size).any() and (gap >= size).all()]
             self.drop(number for number in finest.levels if number <= max(wild, default=-1))
+
+
+def _relative_size(output: Expansion, z: Array) -> Array:
+    """It is kept from zero, where a correction need not vanish too."""
+    return np.hypot(output.space.products.apply(z, output.coefficients[:, 0]) / (output.norm + 1e-300), 0.1)

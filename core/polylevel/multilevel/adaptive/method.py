@@ -1,5 +1,8 @@
 """The adaptive method: take whichever step buys the most error for its cost."""
 
+from collections.abc import Hashable
+from typing import Any
+
 import numpy as np
 
 from polylevel import constants
@@ -11,6 +14,8 @@ from polylevel.engine.result import Result
 from polylevel.least_squares.estimator import LevelFit
 from polylevel.least_squares.validation import root_mean_square
 from polylevel.models.runs import Batch
+from polylevel.multilevel.adaptive.allocation import MOST_CHOSEN, first_sizes, seeks_least_error
+from polylevel.multilevel.adaptive.design import first_points, next_points
 from polylevel.multilevel.adaptive.level import AdaptiveLevel
 from polylevel.multilevel.adaptive.levels import Levels
 from polylevel.multilevel.adaptive.moves import BATCH_UNIT, Moves
@@ -23,9 +28,13 @@ _LEAST_POINTS = 5
 
 
 class AdaptiveMethod(Method[Result]):
-    def __init__(self, context: Context, measure: str, extrapolate: bool, min_batch: int) -> None:
+    """A study that is replayed passes the same `memo` each time, so that no prior is tuned twice."""
+
+    def __init__(
+        self, context: Context, measure: str, extrapolate: bool, min_batch: int, memo: dict[Hashable, Any] | None = None
+    ) -> None:
         super().__init__(context)
-        self._levels = Levels(context, measure, extrapolate)
+        self._levels = Levels(context, measure, extrapolate, {} if memo is None else memo)
         self._noise = Noise(context)
         self._moves = Moves(context, self._levels, self._noise, min_batch)
 
@@ -63,6 +72,8 @@ class AdaptiveMethod(Method[Result]):
 
     def _first_round(self) -> list[Batch]:
         finest = self._levels[-1]
+        if seeks_least_error(self.context):
+            return self._first_design()
         probes = self.context.probes.fixed(finest.levels)
         # A small budget is better spent on drawn points.
         if 4 * self.budget.cost_of(probes) > self.budget.remaining_work:
@@ -71,6 +82,14 @@ class AdaptiveMethod(Method[Result]):
         if size > constants.FIRST_POINTS and self.context.capacity:
             size = max(size - sum(len(batch.y) for batch in probes), constants.FIRST_POINTS)
         return [self._draw(finest, size, None, needed_reach(finest.inputs, None), 0, reselected=False), *probes]
+
+    def _first_design(self) -> list[Batch]:
+        """One sequence of chosen points, of which the finer levels run the first few."""
+        sizes = first_sizes(self.budget, self._levels[-1].levels, self.context.capacity)
+        reach = needed_reach(self.model.inputs, None)
+        z = first_points(self.model.inputs, sizes[0], self._stream(), reach)
+        parts = zip(self._levels, [*sizes[1:], 0], sizes, strict=True)
+        return [_chosen_batch(level, z[start:end], reach) for level, start, end in parts if start < end][::-1]
 
     def _next_round(self, certificate: Certificate) -> list[Batch]:
         further = runs_further_out(self._levels, certificate, self._stream())
@@ -84,6 +103,11 @@ class AdaptiveMethod(Method[Result]):
         repeats = [] if self._moves.awaits_terms else self._noise.test(level, 1 / importance)
         if repeats and BATCH_UNIT * self.budget.cost_of(repeats) <= self.budget.remaining_work:
             return repeats
+        if level.shrunk and seeks_least_error(self.context) and level.size + move.size <= MOST_CHOSEN:
+            self._reselect(level, importance).release_columns()
+            reach = needed_reach(level.inputs, certificate)
+            z = next_points(level.shrunk.fit.leader, move.size, self._stream(), reach)
+            return [_chosen_batch(level, z, reach, reselected=True)]
         chosen = 0
         reselects = move.reselects or (not self.model.is_hierarchy and _cancels(level))
         if reselects:
@@ -176,6 +200,11 @@ class AdaptiveMethod(Method[Result]):
         return float(points * cost / (self.budget.work + self.budget.reused_work))
 
 
+def _chosen_batch(level: AdaptiveLevel, z: Array, reach: Reach, reselected: bool = False) -> Batch:
+    role = {"chosen": len(z), "reselected": reselected, "reach": reach.probability}
+    return Batch(level.levels, level.inputs.physical(z), role, level.proposal(len(z)))
+
+
 def _cancels(level: AdaptiveLevel) -> bool:
     """A slope of −1 takes the level below straight out again."""
-    return bool((np.abs(1 + level.fit.slope) < 0.05).all())
+    return bool((np.abs(1 + level.slope) < 0.05).all())

@@ -10,6 +10,7 @@ from polylevel._types import Array
 from polylevel.engine.certificate import Certificate
 from polylevel.engine.loop import Context
 from polylevel.models.status import Halt
+from polylevel.multilevel.adaptive.allocation import seeks_least_error
 from polylevel.multilevel.adaptive.level import AdaptiveLevel
 from polylevel.multilevel.adaptive.levels import Levels
 from polylevel.multilevel.adaptive.noise import Noise
@@ -59,7 +60,7 @@ class Moves:
         if not moves:
             raise self._explanation(certificate)
         self._budget.require(min(move.work for move in moves))
-        return max(moves, key=lambda move: (move.work <= self._budget.remaining_work, move.worth))
+        return max(moves, key=lambda move: (self._is_affordable(move), move.worth))
 
     def importance(self, certificate: Certificate, level: AdaptiveLevel, outputs: int | slice = slice(None)) -> Array:
         """What an error of 1 in this level's fit does to these outputs, in units of their tolerance."""
@@ -72,15 +73,19 @@ class Moves:
         # Whoever waits in a queue gains by a full batch, but not by one that dwarfs the level.
         room = min(self._context.capacity // len(level.levels), max(level.size, constants.BASE_POINTS * (not is_fine)))
         size = max(wanted, least, self._min_batch)
-        if size > BATCH_UNIT / 2 + 1 or len(level.levels) == 1:
+        if size > BATCH_UNIT / 2 + 1 or (len(level.levels) == 1 and least > 1):
             size += -size % BATCH_UNIT
-        affordable = self._budget.remaining_work / self._budget.point_cost(level.levels)
-        return max(int(min(max(size, room), affordable)), least)
+        return max(int(min(max(size, room), self._budget.affordable(level.levels))), least)
 
     def cost_of_operations(self, count: float) -> float:
         """Arithmetic is weighed against runs by counting it, so that no choice depends on a clock."""
         per_unit = constants.OPERATIONS_PER_RUN / self._budget.cost(0)
         return count / max(per_unit, constants.OPERATIONS_PER_SECOND * self._budget.costs_are_seconds)
+
+    def _is_affordable(self, move: Move) -> bool:
+        if move.level is None:
+            return move.work <= self._budget.remaining_work
+        return move.size <= self._budget.affordable(move.level.levels)
 
     def _evidence(self, certificate: Certificate) -> list[Move]:
         """What the certificate lacks, once the error is small enough or the choice of a further level hangs on it."""
@@ -136,6 +141,9 @@ class Moves:
         growth = (share / wanted) ** (1 / (3 * max(float(level.rate(outputs=output)), 1))) - 1
         growth = np.clip(growth, constants.LEAST_GROWTH, constants.MOST_GROWTH)
         least = BATCH_UNIT // 2 if len(level.levels) > 1 and self._budget.model.is_hierarchy else BATCH_UNIT
+        if self._is_last_chance(level):
+            growth = constants.MOST_GROWTH if len(self._levels) == 1 else constants.PLANNED_GROWTH
+            least = 1
         size = self.batch_size(level, min(math.ceil(growth * level.size), spare_points(level)), least)
         work = size * self._budget.point_cost(level.levels)
         effort = self.cost_of_operations(8 * (level.size + size) * len(level.fit.indices) ** 2)
@@ -145,6 +153,9 @@ class Moves:
             constants.STEADY_MARGIN * level.validation.estimate[output] / (level.validation.bound[output] + 1e-300)
         )
         return Move(level, size, work, gain / (work + effort), reselects=share * tightness**2 >= share - excess)
+
+    def _is_last_chance(self, level):
+        return seeks_least_error(self._context)
 
     def _obstacle(self, certificate: Certificate, level: AdaptiveLevel, output: int) -> Halt | None:
         goal = 1 / float(self.importance(certificate, level, output))

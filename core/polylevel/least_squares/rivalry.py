@@ -1,0 +1,37 @@
+"""Chosen terms against a shrunk fit of the same runs. The first win by far where f is sparse, and else lose."""
+
+import numpy as np
+
+from polylevel import constants
+from polylevel._types import Array, Checkpoint
+from polylevel.least_squares.estimator import LevelFit, reselect
+from polylevel.least_squares.shrinkage.shrunk import Shrunk
+from polylevel.least_squares.validation import ROUND_OFF, root_mean_square
+
+
+def chosen_anew(fit: LevelFit, importance: Array, checkpoint: Checkpoint) -> LevelFit:
+    """With all runs having a say in the terms."""
+    for _ in range(3):
+        terms = len(fit.indices)
+        fit, _ = reselect(fit, importance, fit.indices[:0], checkpoint)
+        if len(fit.indices) <= terms:
+            break
+    return fit
+
+
+def prefers_terms(sparse: LevelFit, shrunk: Shrunk, weights: Array, importance: Array) -> bool:
+    """Both have seen all runs. Choosing terms flatters the residuals far more than tuning a prior does."""
+    own, other = (root_mean_square(fit.leave_one_out, weights) for fit in (sparse, shrunk.fit))
+    return is_exact(sparse) or constants.SPARSE_ADVANTAGE * size_of(own, importance) < size_of(other, importance)
+
+
+def is_exact(fit: LevelFit) -> bool:
+    """No choice among terms leaves only round-off by chance."""
+    data = fit.data
+    has_spare_runs = len(data.z) > len(fit.indices) + (data.control is not None)
+    errors = root_mean_square(fit.leave_one_out, data.weights)
+    return has_spare_runs and bool((errors <= 1e3 * ROUND_OFF * np.abs(data.difference).max(axis=0)).all())
+
+
+def size_of(errors: Array, importance: Array) -> float:
+    return float(np.linalg.norm(errors * importance))

@@ -1,0 +1,40 @@
+"""What a budget allows: whether it can pay for the certificate's evidence, and how to start if it cannot."""
+
+import numpy as np
+
+from polylevel import constants
+from polylevel.engine import probes
+from polylevel.engine.loop import Context
+from polylevel.models.budget import Budget
+
+#: Two values determine a mean and a slope on the level below, one checks them, and one is for the inputs.
+LEAST_POINTS = 4
+#: Past this many on a level, points are drawn again, which costs no thought.
+MOST_CHOSEN = 400
+
+
+def seeks_least_error(context: Context) -> bool:
+    """Whether no run is to be spent on evidence, because convergence is not asked for or cannot be paid for.
+
+    Choosing every point takes thought, which a cheap model is worth only if its runs are few.
+    """
+    budget = context.budget
+    model = budget.model
+    finest = min(constants.LEAST_CORRECTIONS, model.max_level) if model.is_hierarchy else model.max_level
+    checks = probes.count(len(model.inputs)) + (0 if model.is_hierarchy or not finest else constants.FIDELITY_POINTS)
+    needs = [max(checks, constants.BASE_POINTS + probes.count(len(model.inputs))), *[checks] * finest]
+    if not budget.could_cover(needs):
+        return True
+    return not context.goal.has_tolerance and budget.is_dear(range(finest + 1))
+
+
+def first_sizes(budget: Budget, levels: tuple[int, ...], capacity: int) -> list[int]:
+    """The points of each level's first fit. The levels share a part of the budget equally, and learn from that."""
+    N = len(budget.model.inputs)
+    sizes = []
+    for count in range(1, len(levels) + 1):
+        affordable = budget.affordable(levels[:count])
+        share = max(constants.FIRST_SHARE / len(levels), constants.FIRST_SHARE / 1.5 * (count == len(levels)))
+        size = min(share * affordable, max(constants.FIRST_POINTS, 4 * N, min(capacity, affordable / 2)))
+        sizes.append(max(int(size), LEAST_POINTS))
+    return np.maximum.accumulate(sizes[::-1])[::-1].tolist()

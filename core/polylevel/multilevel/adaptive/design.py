@@ -1,0 +1,42 @@
+"""Points that are chosen, one after another, to lower the variance of a shrunk fit over the inputs' law."""
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from polylevel._types import Array
+from polylevel.least_squares.estimator import Data
+from polylevel.least_squares.shrinkage.average import untuned
+from polylevel.least_squares.shrinkage.hypothesis import Conditioned
+from polylevel.polynomials.inputs import Inputs
+from polylevel.polynomials.reach import Reach
+from polylevel.sampling.greedy import choose_rows
+from polylevel.sampling.mixture import Mixture
+
+#: The candidates, and the points at which the variance is averaged.
+_POOL = 1000
+
+
+def first_points(inputs: Inputs, count: int, rng: np.random.Generator, reach: Reach) -> Array:
+    """Before any value is known. Each leading part of them is a good design too."""
+    start = reach.clip(_draw(inputs, 1, rng))
+    nothing = Data(inputs, start, np.ones(1), np.zeros((1, 1)), None)
+    return np.vstack([start, next_points(Conditioned(untuned(inputs), nothing), count - 1, rng, reach)])
+
+
+def next_points(fit: Conditioned, count: int, rng: np.random.Generator, reach: Reach) -> Array:
+    pool = reach.clip(_candidates(reach.inputs, max(_POOL, 2 * count), rng))
+    there = fit.uncertainty(pool)
+    everywhere = fit.uncertainty(_draw(reach.inputs, _POOL, rng))
+    images = there.covariance(everywhere) * everywhere.stretch
+    return pool[choose_rows(images, there.covariance(there).__getitem__, there.variances + there.noise, count)]
+
+
+def _draw(inputs: Inputs, count: int, rng: np.random.Generator) -> Array:
+    return Mixture.of_the_inputs(inputs, "input", count).draw(rng, stratified=True)
+
+
+def _candidates(inputs: Inputs, count: int, rng: np.random.Generator) -> Array:
+    """Draws from the inputs' law, most of them spread outwards as the optimal measure is."""
+    shares = rng.random((count, len(inputs)))
+    shares = ndtr(ndtri(shares) * rng.uniform(1, 1.7, (count, 1)))
+    return np.column_stack([law.standard_quantile(shares[:, j]) for j, law in enumerate(inputs.marginals)])
