@@ -81,7 +81,7 @@ OPERATIONS_PER_SECOND = 2e10
 
 #: a, the logarithm of a linear term's variance, and b, its change with each degree: the mean, its standard deviation,
 #: and that of each input about it.
-PRIOR_SIZE = (-2.5, 2.0, 3.0)
+PRIOR_SIZE = (-3.0, 2.0, 2.5)
 PRIOR_DECAY = (-2.0, 1.5, 1.0)
 #: An input that matters more also has a slower decay, by this much b for each a.
 PRIOR_TIE = 0.3
@@ -101,9 +101,15 @@ RIDGE_SPREAD = 0.3
 RIDGE_FLOOR = 1.0
 RIDGE_LEAD = 0.0
 RIDGE_COST = 2.0
+#: At most this many ridges. Each of their weights has to gain this much deviance.
+MOST_RIDGES = 3
+RIDGE_COST = 2.0
+#: The standard deviation of a ridge's weight, as a share of its own first guess and of an average weight.
+RIDGE_SPREAD = 0.3
 RE_EXPANSION_SHARE = 0.1
 PLANNED_GROWTH = 0.4
 FIRST_SHARE = 0.45
+CARRY = 1
 DEAR_SECONDS = 0.01
 SPARSE_ADVANTAGE = 4.0
 #: Hypotheses are averaged by this power of their posterior density.

@@ -1,5 +1,6 @@
 """The hypotheses that are tried, and their average."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,6 +19,8 @@ from polylevel.polynomials.inputs import Inputs
 #: Up to this many outputs each get a prior and a map of their own. More share a prior, tuned on the second number.
 _SEPARATE_OUTPUTS = 3
 _TUNING_OUTPUTS = 8
+#: Up to this many runs, all hypotheses are tried anew.
+_SEARCH_RUNS = 110
 #: A hypothesis with less than this share of the weight is not worth evaluating.
 _LEAST_WEIGHT = 0.02
 
@@ -37,29 +40,51 @@ class Member:
     weight: float
 
 
-def learn(data: Data, borrowed: Borrowed | None, checkpoint: Checkpoint) -> list[Member]:
-    """Tune each hypothesis, and weigh them by how probable they make the runs. The weightiest comes first."""
+def learn(data: Data, borrowed: Borrowed | None, earlier: list[Member], checkpoint: Checkpoint) -> list[Member]:
+    """Tune the hypotheses, and weigh them by how probable they make the runs. The weightiest comes first.
+
+    `earlier` are the members that fewer of these runs led to, if any.
+    """
     Q = data.difference.shape[1]
     members = []
     for outputs in [slice(q, q + 1) for q in range(Q)] if Q <= _SEPARATE_OUTPUTS else [slice(None)]:
-        columns = np.arange(Q)[outputs]
-        varying = columns[np.ptp(data.difference[:, outputs], axis=0) > 0]
-        own = data.of_outputs(varying[:: -(-len(varying) // _TUNING_OUTPUTS)] if len(varying) else columns[:1])
-        tuned = list(_hypotheses(own, borrowed, is_alone=len(columns) == 1 and len(varying) == 1))
+        varying = np.arange(Q)[outputs][np.ptp(data.difference[:, outputs], axis=0) > 0]
         if not len(varying):
-            members.append(Member(outputs, tuned[0], 1.0))
+            members.append(Member(outputs, untuned(data.inputs), 1.0))
             continue
-        tuned = [hypothesis.tuned(own, checkpoint) for hypothesis in tuned]
-        for _ in range(constants.RIDGE):
-            best = min(tuned, key=lambda h: h.deviance)
-            tuned.append(best.with_ridge(own).tuned(own, checkpoint))
-            if tuned[-1].deviance > best.deviance:
-                break
+        own = data.of_outputs(varying[:: math.ceil(len(varying) / _TUNING_OUTPUTS)])
+        known = [member.hypothesis for member in earlier if member.outputs == outputs]
+        tuned = _search(own, borrowed, known, Q <= _SEPARATE_OUTPUTS, checkpoint)
         deviances = np.array([hypothesis.deviance for hypothesis in tuned])
-        weights = np.exp(-constants.HYPOTHESIS_POWER * (deviances - deviances.min()) / 2)
+        weights = np.exp(-constants.HYPOTHESIS_POWER * (deviances - deviances[0]) / 2)
         weights *= weights > _LEAST_WEIGHT * weights.sum()
         members += [Member(outputs, *pair) for pair in zip(tuned, weights / weights.sum(), strict=True) if pair[1]]
     return sorted(members, key=lambda member: -member.weight)
+
+
+def _search(
+    data: Data, borrowed: Borrowed | None, known: list[Hypothesis], is_alone: bool, checkpoint: Checkpoint
+) -> list[Hypothesis]:
+    """Tuned hypotheses, the most probable first. With many runs, only the leader of fewer is worth the time."""
+    if len(data.z) <= _SEARCH_RUNS:
+        starts = list(_hypotheses(data, borrowed, is_alone))
+    else:
+        known = known or _search(data.of_rows(slice(_SEARCH_RUNS)), borrowed, [], is_alone, checkpoint)
+        starts = [known[0].for_more_runs(data)]
+    tuned = sorted((start.tuned(data, checkpoint) for start in starts), key=_deviance)
+    best = tuned[0]
+    while len(best.axes.directions) < min(constants.MOST_RIDGES, len(data.inputs) - 1):
+        tuned.append(best.with_ridge(data).tuned(data, checkpoint))
+        if tuned[-1].deviance > best.deviance:
+            break
+        best = tuned[-1]
+    if known and len(data.z) <= _SEARCH_RUNS and constants.CARRY:
+        tuned.append(known[0].for_more_runs(data).tuned(data, checkpoint))
+    return sorted(tuned, key=_deviance)
+
+
+def _deviance(hypothesis: Hypothesis) -> float:
+    return hypothesis.deviance
 
 
 def untuned(inputs: Inputs, is_logarithmic: bool = False, lead: Array | float = 0.0) -> Hypothesis:

@@ -16,7 +16,7 @@ from polylevel.least_squares.shrinkage.output_map import OutputMap
 from polylevel.least_squares.shrinkage.posterior import Posterior
 from polylevel.least_squares.shrinkage.prior import Prior
 
-_MOST_STEPS = 80
+_MOST_STEPS = 60
 #: The search ends when a step gains less than about this much deviance.
 _LEAST_GAIN = 0.01
 
@@ -40,7 +40,7 @@ class Hypothesis:
         outer = np.outer(scales, scales)
         count = len(self.prior.scores)
         first = self.axes.directions
-        spread = constants.RIDGE_SPREAD * (np.abs(first) + constants.RIDGE_FLOOR / np.sqrt(len(plain)))
+        spread = constants.RIDGE_SPREAD * (np.abs(first) + 1 / np.sqrt(len(plain)))
 
         def turned(x: Array) -> tuple[Array, Array]:
             weights = first + spread * x[count:-1].reshape(first.shape)
@@ -72,7 +72,7 @@ class Hypothesis:
             return posterior.deviance + x @ x, np.concatenate([by_scores, by_turns.ravel(), [by_bend]]) + 2 * x
 
         bend = self.output_map.bend / constants.PRIOR_BEND if self.learns_map and self.output_map else 0
-        start = np.concatenate([self.prior.scores, np.zeros(first.size), [bend * constants.WARM]])
+        start = np.concatenate([self.prior.scores, np.zeros(first.size), [bend]])
         # L-BFGS-B stops on a relative gain, so the objective is moved to a known size.
         offset = 1e4 - objective(start)[0]
 
@@ -80,7 +80,7 @@ class Hypothesis:
             value, gradient = objective(x)
             return value + offset, gradient
 
-        options = {"maxfun": constants.STEPS, "ftol": _LEAST_GAIN / 1e4, "maxcor": 30}
+        options = {"maxfun": _MOST_STEPS, "ftol": _LEAST_GAIN / 1e4, "maxcor": 30}
         best = optimize.minimize(shifted, start, jac=True, method="L-BFGS-B", options=options)
         return replace(at(best.x), deviance=float(best.fun - offset) + constants.RIDGE_COST * first.size)
 
@@ -95,7 +95,10 @@ class Hypothesis:
             np.fill_diagonal(interactions, 0)
             direction = np.linalg.svd(interactions)[0][:, 0]
         directions = np.vstack([self.axes.directions, direction / np.linalg.norm(direction)])
-        return replace(self, axes=replace(self.axes, directions=directions), prior=self.prior.with_axis())
+        return replace(self, axes=replace(self.axes, directions=directions), prior=self.prior.restarted(1))
+
+    def for_more_runs(self, data: Data) -> "Hypothesis":
+        return replace(self, output_map=self.output_map and self.output_map.extended(data.difference))
 
     def scales(self, z: Array) -> Array:
         return np.ones(len(z)) if self.scale is None else self.scale(z)
@@ -130,13 +133,15 @@ class Conditioned:
         blocks = row_blocks(len(z), len(self._scales), entries=2**16)
         table = self._hypothesis.axes.table(z)
         scales = self._hypothesis.scales(z)
-        mapped = np.vstack([self._mapped(self._cross(table[:, rows], scales[rows])) for rows in blocks])
-        return self._map.backward(mapped) if self._map else mapped
+        return np.vstack([self._values_at(table[:, rows], scales[rows]) for rows in blocks])
 
     @cached_property
     def leave_one_out(self) -> Array:
         residuals = self.posterior.leave_one_out
-        return self._data.difference - self._map.backward(self._values - residuals) if self._map else residuals
+        if self._map is None:
+            return residuals
+        doubt = self.posterior.left_out_variances * self.posterior.variance
+        return self._data.difference - self._map.backward(_tempered(self._values - residuals, doubt))
 
     @property
     def left_out_variances(self) -> Array:
@@ -144,10 +149,22 @@ class Conditioned:
         return self.posterior.left_out_variances.mean(axis=1) * self._stretch(self._values) ** 2
 
     def uncertainty(self, z: Array) -> "Uncertainty":
-        table = self._hypothesis.axes.table(z)
-        scales = self._hypothesis.scales(z)
+        return self._uncertainty(self._hypothesis.axes.table(z), self._hypothesis.scales(z))
+
+    def _uncertainty(self, table: Array, scales: Array) -> "Uncertainty":
         cross = self._cross(table, scales)
-        return Uncertainty(self._prior, table, scales, *self.posterior.explained(cross), self._stretch(self._mapped(cross)))
+        stretch = self._stretch(np.clip(self._mapped(cross), 0, 1))
+        return Uncertainty(self._prior, table, scales, *self.posterior.explained(cross), stretch)
+
+    def _values_at(self, table: Array, scales: Array) -> Array:
+        mapped = self._mapped(self._cross(table, scales))
+        if self._map is None:
+            return mapped
+        past = np.flatnonzero((mapped < 0) | (mapped > 1))
+        if len(past):
+            doubt = self._uncertainty(table[:, past], scales[past]).variances[:, None] * self.posterior.variance
+            mapped[past] = _tempered(mapped[past], doubt)
+        return self._map.backward(mapped)
 
     def _cross(self, table: Array, scales: Array) -> Array:
         return self._prior.covariance(self._table, table) * np.outer(self._scales, scales)
@@ -157,6 +174,13 @@ class Conditioned:
 
     def _stretch(self, mapped: Array) -> Array:
         return self._map.stretch(mapped[:, 0]) if self._map else np.ones(len(mapped))
+
+
+def _tempered(mapped: Array, variances: Array) -> Array:
+    """Go past the values seen only as far as the fit is sure of, since mapping back raises a guess to a power."""
+    within = np.clip(mapped, 0, 1)
+    excess = mapped - within
+    return within + excess**3 / (excess**2 + 4 * variances + 1e-300)
 
 
 @dataclass(frozen=True, eq=False)

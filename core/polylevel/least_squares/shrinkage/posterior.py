@@ -33,6 +33,11 @@ class Posterior:
         self.dual = self._whitener.T @ white
 
     @property
+    def variance(self) -> Array:
+        """σ² for each output."""
+        return self.squares / max(self.free, 1)
+
+    @property
     def deviance(self) -> float:
         """−2 log of the restricted likelihood, with σ² profiled out, for the average output."""
         own = self.free * np.log(self.squares) + np.log(self._control_squares)

@@ -20,6 +20,8 @@ from polylevel._types import Array
 _SHARED = 4
 #: Below this share of the variance, the nugget would not keep K positive definite.
 _LEAST_NUGGET = 1e-13
+#: The score that a search starts from. The likelihood has no slope towards noise where the nugget is tiny.
+_FIRST_NUGGET = 2.0
 #: No step of a search may overflow.
 _MOST_LOG = 15
 
@@ -34,18 +36,14 @@ class Prior:
 
     @classmethod
     def initial(cls, lead: Array, degree: int) -> "Prior":
-        """With a large nugget, for the likelihood has no slope towards noise where that is tiny."""
-        scores = np.zeros(_SHARED + len(lead) * (2 + degree))
-        scores[3] = 2
-        return cls(scores, lead)
+        return cls(np.zeros(_SHARED + len(lead) * (2 + degree)), lead).restarted(0)
 
-    def with_axis(self) -> "Prior":
-        """For one more axis, with the nugget raised as at the start."""
-        fresh = self.initial(np.append(self.lead, constants.RIDGE_LEAD), self.variances.shape[1])
-        if constants.WARM:
-            fresh.scores[: len(self.scores)] = self.scores * constants.WARM
-            fresh.scores[3] = 2
-        return fresh
+    def restarted(self, further_axes: int) -> "Prior":
+        """As a start for another search, with the nugget raised again."""
+        lead = np.append(self.lead, np.zeros(further_axes))
+        scores = np.append(self.scores, np.zeros(further_axes * self._own.shape[1]))
+        scores[3] = max(scores[3], _FIRST_NUGGET)
+        return Prior(scores, lead)
 
     @cached_property
     def importance(self) -> Array:

@@ -83,9 +83,11 @@ class Shrinkage:
         usable = range(max(min(M // 2, MOST_TUNING_RUNS), least), max(3 * M // 4, least) + 1)
         if not any(count in usable for count in (*self._stages, *wanted)):
             wanted.append(max(min(2 * M // 3, MOST_TUNING_RUNS), least))
-        for count in wanted:
+        for count in sorted(wanted):
             first = data.of_rows(slice(count))
-            self._stages[count] = self._remembered("prior", first, partial(learn, first, borrowed, self._checkpoint))
+            before = self._stages.get(max((fewer for fewer in self._stages if fewer < count), default=0), [])
+            tune = partial(learn, first, borrowed, before, self._checkpoint)
+            self._stages[count] = self._remembered("prior", first, tune)
         counts = sorted(count for count in self._stages if count >= usable.start)
         fits = {count: Average(self._stages[count], data) for count in counts}
         earlier = [(slice(*ends), fits[ends[0]]) for ends in itertools.pairwise([*counts, M]) if ends[0] < M]
