@@ -18,7 +18,6 @@ from polylevel.models.simulator import ModelError
 from polylevel.models.status import Status
 from polylevel.models.store import StoreError
 from polylevel.models.threads import WorkerThreads
-from polylevel.multilevel.approximate import approximate, approximate_steps
 from polylevel.multilevel.complexity import Complexity, complexity
 from polylevel.multilevel.planning.pilot import pilot
 from polylevel.multilevel.planning.plan import Plan
@@ -30,6 +29,7 @@ from polylevel.polynomials.index_sets import anisotropic, hyperbolic_cross, is_d
 from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.space import Space
 from polylevel.sampling.measures import sample, weights
+from polylevel.studies.approximate import approximate, approximate_steps
 from polylevel.studies.study import Study
 from polylevel.tables.fit import fit_table
 from polylevel.tables.reading import read_table

@@ -1,5 +1,7 @@
 """Studies that must neither waste runs or time, nor refuse a model that they can fit."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -98,3 +100,28 @@ def test_a_heavy_tail_with_a_finite_variance_converges():
 def test_an_infinite_variance_is_refused(law, rtol):
     model = pl.Model(lambda y: y.sum(axis=1), [law, stats.uniform(-1, 2)], 1)
     assert {pl.approximate(model, rtol=rtol, rng=seed).status for seed in range(3)} == {pl.Status.HEAVY_TAILS}
+
+
+@pytest.mark.parametrize(
+    ("law", "side", "sign"),
+    [(stats.norm(1, 0.4), "below", -1), (stats.lognorm(0.5, scale=2), "above", 1), (stats.gumbel_r(3, 2), "above", 1)],
+)
+@pytest.mark.filterwarnings("ignore:divide by zero:RuntimeWarning:scipy")
+def test_a_failure_far_out_shows_how_to_truncate(law, side, sign):
+    limit = law.ppf(0.5 + sign * 0.497)
+
+    def f(y):
+        return np.where(sign * (y[:, 1] - limit) > 0, np.nan, y.sum(axis=1))
+
+    with pytest.raises(pl.ModelError, match=f"E lies {side} .* with probability 0.00") as failure:
+        pl.approximate(pl.Model(f, {"F": stats.uniform(), "E": law}, 1), rtol=1e-2, rng=0)
+    truncated = eval(re.search(r"'E': (stats.truncate.*)\.$", str(failure.value))[1], {"stats": stats})
+    assert truncated.median() == pytest.approx(law.median(), rel=0.05)
+    assert pl.approximate(pl.Model(f, {"F": stats.uniform(), "E": truncated}, 1), rtol=1e-2, rng=0).converged
+
+
+def test_a_failure_elsewhere_does_not_blame_the_tails():
+    model = pl.Model(lambda y: np.where(abs(y[:, 0]) < 1, np.nan, 0), [stats.norm()], 1)
+    with pytest.raises(pl.ModelError) as failure:
+        pl.approximate(model, 1e-2, rng=0)
+    assert "tail" not in str(failure.value)

@@ -12,7 +12,7 @@ from polylevel.engine.goal import Goal
 from polylevel.engine.loop import Context, Method, Report, Standing, halted, study
 from polylevel.engine.probes import Probes
 from polylevel.models.runner import Runner
-from polylevel.models.runs import Batch
+from polylevel.models.runs import Batch, Runs
 from polylevel.models.simulator import ModelError
 from polylevel.models.status import Halt, Status
 
@@ -21,20 +21,37 @@ _INTERRUPTED = "Interrupted. This is the best result so far; run again with more
 
 
 def reports(
-    build: Callable[[Context], Method[Report]], plan: str, goal: Goal, runner: Runner, rng: Seed, remembers: bool = True
+    build: Callable[[Context], Method[Report]],
+    plan: str,
+    goal: Goal,
+    runner: Runner,
+    rng: Seed,
+    remembers: bool = True,
+    give: Callable[[Runs], None] | None = None,
 ) -> Iterator[Report]:
-    """A report after each estimate. The last one has ended, and the store is free by then."""
+    """A report after each estimate. The last one has ended, and the store is free by then.
+
+    `give` hands earlier runs to the table of runs, once the store is open.
+    """
     # The seed is drawn at once, not when the first report is asked for.
-    return _reports(build, plan, goal, runner, seed_from(rng), remembers)
+    return _reports(build, plan, goal, runner, seed_from(rng), remembers, give)
 
 
 def _reports(
-    build: Callable[[Context], Method[Report]], plan: str, goal: Goal, runner: Runner, seed: int, remembers: bool
+    build: Callable[[Context], Method[Report]],
+    plan: str,
+    goal: Goal,
+    runner: Runner,
+    seed: int,
+    remembers: bool,
+    give: Callable[[Runs], None] | None,
 ) -> Iterator[Report]:
     budget = runner.budget
     budget.start_clock()
     latest = Standing(None)
     with runner.opened(plan, remembers) as runs:
+        if give:
+            give(runs)
         seed = runs.seed(seed)
         method = build(Context(goal, budget, runs, seed, Probes(runs.inputs, seed)))
         try:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from polylevel.engine.certificate import Certificate
+from polylevel.engine.earlier import earlier_batches, take_given
 from polylevel.engine.estimate import Estimate
 from polylevel.engine.goal import Goal
 from polylevel.engine.probes import Probes
@@ -41,6 +42,15 @@ class Context:
         usable = [batch for batch in usable if not batch.is_further_out or self.runs.is_in_store(batch)]
         rounds = itertools.groupby(usable, key=lambda batch: batch.role.get("round", batch))
         return [list(batches) for _, batches in rounds]
+
+    def earlier_runs(self) -> list[Batch]:
+        """The runs of a table, and those in the store, that this plan's batches do not have yet.
+
+        A batch has the points whose finest level is its last, and the coarsest batch is first. Its levels start at 0,
+        and those without a value are open. Where the plan has run the points on coarser levels itself, the role
+        "new from" is the first level that has not seen them. Yielding a batch checks the store and counts its runs.
+        """
+        return earlier_batches(self.runs, self.budget.model)
 
     def stored_probes(self) -> Steps:
         """Take up the checks of earlier calls, for a method whose other points follow from the seed."""
@@ -90,6 +100,7 @@ def study(method: Method[Any]) -> Iterator[list[Batch] | Standing]:
         for batch in batches:
             if batch.first_id is None:
                 batch.role["round"] = number
+            take_given(context.runs, context.budget, batch)
         yield batches
         for batch in filter(Probes.is_probe, batches):
             context.probes.take(batch)

@@ -13,11 +13,11 @@ import numpy as np
 from polylevel import constants
 from polylevel._types import Array
 from polylevel.models.budget import Budget
+from polylevel.models.runs import CORNER as CORNER
 from polylevel.models.runs import Batch
 from polylevel.polynomials.expansion import Expansion
 from polylevel.polynomials.inputs import Inputs
 
-CORNER = "corner"
 INTERIOR = "interior"
 EXTREME = "extreme"
 #: The interior points on every level, and in a deep look-ahead: an error that oscillates can vanish at two.

@@ -125,7 +125,7 @@ class Result(Report):
         twenty. Each of `levels` has its own, for a feature that begins there.
     method : str
     work, reused_work : float
-        The cost of all new runs, checks included, and of those from a store; in seconds if the model declares no costs.
+        The cost of all new runs, checks included, and of earlier ones; in seconds if the model declares no costs.
     seconds : float
     levels : tuple of Level
     dropped_levels : tuple of int
@@ -197,7 +197,7 @@ class Result(Report):
             "Standard deviation": show_numbers(self.surrogate.std, 7),
             "Dropped levels": self.dropped_levels and ", ".join(map(str, self.dropped_levels)) + " (they did not help)",
             "Work": not is_table and f"{self.work:.4g} by the {self.method} method, in {self.seconds:.2f} s{saving}",
-            "Reused work": not is_table and self.reused_work and f"{self.reused_work:.4g}, from the store",
+            "Reused work": not is_table and self.reused_work and f"{self.reused_work:.4g}, from earlier runs",
             "Observed rates": ", ".join(f"{name} {rate:.2f}" for name, rate in self.observed_rates.items()),
         }
         return [(name, str(text)) for name, text in facts.items() if text]

@@ -16,6 +16,7 @@ from polylevel._types import Array, IntArray
 from polylevel.models import late_runs
 from polylevel.models.budget import Budget
 from polylevel.models.dispatch import POLL_SECONDS, Dispatch, Keeper, Receiver, run_here
+from polylevel.models.far_out import far_out_hint
 from polylevel.models.mailbox import Letter, Mailbox, collect, folder_of
 from polylevel.models.pacing import Pace
 from polylevel.models.runs import Batch, Runs
@@ -149,6 +150,9 @@ class Runner:
             if self._runs.store and len(outcome.rows):
                 self._check.files.has_run(task.level)
             if outcome.failure:
+                failed = np.delete(task.y, outcome.rows, axis=0)
+                if len(failed):
+                    outcome.failure.args = (f"{outcome.failure}{far_out_hint(self._model.inputs, failed[0])}",)
                 raise outcome.failure
             self._paces[task.level].note(len(task.y), outcome.seconds)
 

@@ -1,18 +1,24 @@
 """The table of runs: every run that was asked for, with its id, point, values, seconds and how its point was chosen."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from polylevel._types import Array, IntArray, PerOutput
+from polylevel.models.given import GivenValues
 from polylevel.models.simulator import ModelError
-from polylevel.models.store import RunStore, StoredBatch
+from polylevel.models.store import Run, RunStore, StoredBatch
 from polylevel.polynomials.inputs import Inputs
 from polylevel.sampling.mixture import Mixture
 
 #: The use of runs that go further into the inputs' tails than the tolerance usually needs.
 TAIL = "tail"
+#: The use of runs that existed before the study.
+GIVEN = "given"
+#: The use of the probes at the corners of the inputs' range.
+CORNER = "corner"
 
 
 @dataclass(eq=False)
@@ -38,6 +44,10 @@ class Batch:
     def is_repeat(self) -> bool:
         """Whether it runs points again, as a test for noise."""
         return bool(self.role.get("repeat"))
+
+    @property
+    def is_given(self) -> bool:
+        return self.role.get("use") == GIVEN
 
     @property
     def is_further_out(self) -> bool:
@@ -74,6 +84,8 @@ class Runs:
         self.batches: list[Batch] = []
         #: () for one output and (Q,) for several, once that is known.
         self.output_shape: tuple[int, ...] | None = None
+        self.given = GivenValues(store)
+        self._given_now = 0
         self._next_id = 0
         if store:
             self.stored = [self._from_store(batch) for batch in store.batches(plan)]
@@ -82,16 +94,35 @@ class Runs:
             self.output_shape = None if shape is None else tuple(shape)
         self._unread = {_key(batch): batch for batch in self.stored}
 
+    @property
+    def output_count(self) -> int:
+        """1 until it is known."""
+        return math.prod(self._shape)
+
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        if self.output_shape is None and self.given.outputs and self.given.outputs > 1:
+            return (self.given.outputs,)
+        return self.output_shape or ()
+
+    def give(self, runs: list[Run]) -> None:
+        """Take a table's runs, before the seed is asked for."""
+        self.given.keep(runs)
+        self._given_now += len(runs)
+
     def seed(self, drawn: int) -> int:
         """The store's seed if it has one, since that one leads to the points already paid for."""
+        if self._given_now:
+            # They may come from a study with the same seed, whose points must not be drawn again.
+            drawn = int(np.random.SeedSequence([drawn, self._given_now]).generate_state(1)[0])
         return int(self.store.fact(f"seed {self._plan}", drawn)) if self.store else drawn
 
     def shaped(self, array: Array) -> PerOutput:
         """An array whose last axis is the outputs, without that axis if the model has none."""
-        return array.reshape(array.shape[:-1] + (self.output_shape or ()))[()]
+        return array.reshape(array.shape[:-1] + self._shape)[()]
 
     def filled(self, value: float) -> PerOutput:
-        return np.full(self.output_shape or (), float(value))[()]
+        return np.full(self._shape, float(value))[()]
 
     def identify(self, batch: Batch) -> None:
         """Give a batch the digits and the ids that it had in an earlier call, if it was asked for then."""
@@ -101,14 +132,16 @@ class Runs:
             batch.first_id = earlier.first_id if earlier else None
 
     def look_up(self, batch: Batch, level: int) -> tuple[int, float]:
-        """Fill open runs from the store, and return how many there were and their seconds."""
+        """Fill open runs from the store, and return how many there were and their seconds, given ones aside."""
+        self.look_up_given(batch, level)
         rows = batch.open_rows(level)
-        found = self.store.find(level, batch.is_repeat, batch.y[rows]) if self.store else []
-        if not found:
-            return 0, 0.0
-        known, values, seconds = map(np.array, zip(*found, strict=True))
-        batch.fill(level, rows[known], values, seconds)
-        return len(known), float(seconds.sum())
+        return _fill(batch, level, rows, self.store.find(level, batch.is_repeat, batch.y[rows]) if self.store else [])
+
+    def look_up_given(self, batch: Batch, level: int) -> None:
+        # Corners are the same in every study, so given runs may have them. Any other point is the solver's to answer.
+        if batch.role.get("use") in (GIVEN, CORNER):
+            rows = batch.open_rows(level)
+            _fill(batch, level, rows, self.given.find(level, batch.y[rows]))
 
     def is_in_store(self, batch: Batch) -> bool:
         store = self.store
@@ -120,6 +153,8 @@ class Runs:
             batch.first_id = self._next_id
             self._next_id += len(batch.levels) * len(batch.y)
             if self.store:
+                if batch.is_given:
+                    self._keep_given(batch)
                 density = batch.density.described() if batch.density else {}
                 self.store.add_batch(self._plan, StoredBatch(batch.levels, batch.role, density, batch.y))
         if self._remembers:
@@ -127,6 +162,12 @@ class Runs:
 
     def check_shape(self, shape: tuple[int, ...], subject: str) -> None:
         if self.output_shape is None:
+            if self.given.outputs not in (None, math.prod(shape)):
+                raise ModelError(
+                    f"{subject} returned {math.prod(shape)} values a point, but the given runs have "
+                    f"{self.given.outputs}. In runs=, name the outputs f1, f2, ... in the order that it returns them"
+                    + (", and use a new store." if self.store else ".")
+                )
             self.output_shape = tuple(self.store.fact("output shape", shape)) if self.store else shape
         if shape != self.output_shape:
             raise ModelError(
@@ -139,9 +180,23 @@ class Runs:
         if self.store:
             self.store.add_runs(level, batch.is_repeat, batch.y[rows], values, seconds)
 
+    def _keep_given(self, batch: Batch) -> None:
+        """So that a later call can tell what was given from what has been run for this batch since."""
+        for level in batch.levels:
+            known = self.given.on(level)
+            self.given.keep([known[key] for key in map(np.ndarray.tobytes, batch.y) if key in known])
+
     def _from_store(self, stored: StoredBatch) -> Batch:
         density = Mixture.from_description(self.inputs, stored.density) if "terms" in stored.density else None
         return Batch(stored.levels, stored.y, stored.role, density, stored.first_id)
+
+
+def _fill(batch: Batch, level: int, rows: IntArray, found: list[tuple[int, Array, float]]) -> tuple[int, float]:
+    if not found:
+        return 0, 0.0
+    known, values, seconds = map(np.array, zip(*found, strict=True))
+    batch.fill(level, rows[known], values, seconds)
+    return len(known), float(seconds.sum())
 
 
 def _key(batch: Batch) -> tuple[object, ...]:

@@ -6,13 +6,13 @@ import threading
 import time
 import weakref
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from polylevel.polynomials.inputs import Inputs
 
 APPLICATION_ID = int.from_bytes(b"plvl")
 VERSION = 1
+#: In the column `repeat`, where 1 marks a test for noise.
+SOLVER_RUN = 0
+GIVEN_RUN = 2
 _FLOAT = np.dtype("<f8")
 _PROBABILITIES = np.array([0.001, 0.1, 0.3, 0.5, 0.7, 0.9, 0.999])
 _TABLES = (
@@ -55,6 +58,13 @@ class StoredBatch:
     y: Array
     #: Ids count the runs of all batches in their order, so they are not written down.
     first_id: int = 0
+
+
+class Run(NamedTuple):
+    level: int
+    point: Array
+    values: Array
+    seconds: float
 
 
 class RunStore:
@@ -149,6 +159,24 @@ class RunStore:
     def add_runs(self, level: int, repeat: bool, y: Array, values: Array, seconds_each: float) -> None:
         rows = [(level, repeat, _blob(point), _blob(row), seconds_each) for point, row in zip(y, values, strict=True)]
         self._write("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?)", rows)
+
+    def add_given(self, runs: Sequence[Run]) -> None:
+        rows = [(run.level, GIVEN_RUN, _blob(run.point), _blob(run.values), run.seconds) for run in runs]
+        self._write("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?)", rows)
+
+    def runs(self, kind: int, finest: int | None = None, coarsest: int = 0) -> Iterator[Run]:
+        """From the finest of these levels down, a page at a time, and on each in an order as good as random."""
+        query = """SELECT point, value, seconds FROM runs WHERE level = ? AND repeat = ? AND point > ?
+                   ORDER BY point LIMIT 500"""
+        with self._explained():
+            (deepest,) = self._db.execute("SELECT max(level) FROM runs").fetchone()
+        for level in range((deepest or 0) if finest is None else finest, coarsest - 1, -1):
+            page = [(b"", b"", 0.0)]
+            while page:
+                with self._explained():
+                    page = self._db.execute(query, (level, kind, page[-1][0])).fetchall()
+                for point, values, seconds in page:
+                    yield Run(level, np.frombuffer(point, _FLOAT), np.frombuffer(values, _FLOAT), seconds)
 
     def find(self, level: int, repeat: bool, y: Array) -> list[tuple[int, Array, float]]:
         """The row, values and seconds of each of these points that has been run on this level."""

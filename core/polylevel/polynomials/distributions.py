@@ -20,6 +20,8 @@ class Law:
     survival: Function
     quantile: Function
     upper_quantile: Function
+    #: The same law as `stats.truncate` takes it, in Python, or X where that is not known.
+    spelling: str = "X"
 
 
 def read_law(name: str, distribution: Any) -> Law:
@@ -62,4 +64,22 @@ def read_law(name: str, distribution: Any) -> Law:
             hint = "stats.uniform(loc, scale) covers [loc, loc + scale], so scale must be positive."
         described = f"{family.name}{distribution.args}" if hasattr(distribution, "args") else kind.__name__
         raise ValueError(f"Input {name!r} has invalid parameters: {described}. {hint}")
-    return Law(float(lower), float(upper), *(getattr(distribution, function) for function in functions))
+    pdf, cdf, survival, quantile, upper_quantile = (getattr(distribution, function) for function in functions)
+    return Law(float(lower), float(upper), pdf, cdf, survival, quantile, upper_quantile, _spelling(distribution))
+
+
+def _spelling(distribution: Any) -> str:
+    from scipy import stats
+
+    family = getattr(distribution, "dist", distribution)
+    if family is distribution or type(family) is not type(getattr(stats, str(family.name), None)):
+        return "X"
+    shapes = family.shapes.replace(",", " ").split() if family.shapes else []
+    given = dict(zip([*shapes, "loc", "scale"], distribution.args, strict=False)) | distribution.kwds
+    loc = float(given.get("loc", 0))
+    scale = float(given.get("scale", 1))
+    if family.name == "norm":
+        return f"stats.Normal(mu={loc:.12g}, sigma={scale:.12g})"
+    arguments = ", ".join(f"{shape}={float(given[shape]):.12g}" for shape in shapes)
+    standard = f"stats.make_distribution(stats.{family.name})({arguments})"
+    return standard + f" * {scale:.12g}" * (scale != 1) + f" + {loc:.12g}" * (loc != 0)

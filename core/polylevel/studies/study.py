@@ -26,8 +26,9 @@ from polylevel.models.runs import Batch, Runs
 from polylevel.models.simulator import made_elsewhere
 from polylevel.models.status import Status
 from polylevel.models.store import RunStore, StoreError
-from polylevel.multilevel.approximate import choose_method
 from polylevel.polynomials.inputs import InputsLike
+from polylevel.studies.approximate import choose_method
+from polylevel.studies.given_table import GivenTable
 from polylevel.studies.telling import FAILED, record
 from polylevel.tables.reading import read_table
 
@@ -49,9 +50,11 @@ class Study:
     store : path, optional
         Without one, the study lasts as long as this object.
     tol, rtol, max_work : float, optional
-        As in `approximate`, but `max_work` counts all the study's runs. Give at least one.
+        As in `approximate`, but `max_work` counts all the runs that the study has asked for. Give at least one.
     method, measure, extrapolate, rates, rng : optional
         As in `approximate`.
+    runs : path, DataFrame, or anything else that `read_table` takes, optional
+        Earlier runs to start from, as in `approximate`, with a column for each of `outputs`.
 
     Examples
     --------
@@ -78,6 +81,7 @@ class Study:
         measure: str = "optimal",
         extrapolate: bool = True,
         rates: RatesLike | None = None,
+        runs: Any = None,
         rng: Seed = None,
     ) -> None:
         if cost is None or (callable(cost) and not hierarchy):
@@ -95,15 +99,17 @@ class Study:
         self._max_work = max_work
         self._goal = Goal.of(tol, rtol, Budget(self._model, max_work))
         self._build, self._plan = choose_method(self._model, method, measure, extrapolate)
+        given = GivenTable.read(runs, self._model, method, self._outputs)
         if store is None:
             folder = tempfile.mkdtemp(prefix="polylevel")
             weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
             store = Path(folder, "runs.db")
         self._path = store
         self._result: tuple[object, Result] | None = None
-        with self._opened() as runs:
-            self._seed = runs.seed(seed_from(rng))
-            self._check_outputs(runs)
+        with self._opened() as own:
+            self._check_outputs(own)
+            given.add_to(own)
+            self._seed = own.seed(seed_from(rng))
 
     def __repr__(self) -> str:
         return f"Study({', '.join(self._outputs)} of {', '.join(self._model.inputs.names)})"
@@ -197,6 +203,7 @@ class Study:
         assert runs.store is not None
         Q = len(self._outputs)
         shape = runs.store.fact("output shape", () if Q == 1 else (Q,))
+        runs.output_shape = tuple(shape)
         if np.prod(shape) != Q:
             raise StoreError(f"{self._path} has {int(np.prod(shape))} outputs a run, not {Q}. Use another store.")
         if (names := runs.store.fact("outputs", self._outputs)) != self._outputs:

@@ -25,12 +25,7 @@ def record(runs: Runs, table: Table, outputs: Sequence[str], id_name: str, level
     assert store is not None
     id_column, *columns = match([id_name, *outputs], table.names)
     ids = table.numbers_at(id_column)
-    values = np.column_stack([table.numbers_at(column, blanks=True) for column in columns])
-    if (too_large := np.abs(values) > MAX_VALUE).any():
-        row, q = np.argwhere(too_large)[0]
-        raise ValueError(
-            f"{table.where(row, columns[q])} is too large to square. Rescale it, or leave it empty if it failed."
-        )
+    values = values_in(table, columns)
     asked = {
         number: (batch, level, row)
         for batch in runs.stored
@@ -55,7 +50,7 @@ def record(runs: Runs, table: Table, outputs: Sequence[str], id_name: str, level
         elif np.isnan(batch.seconds[level][row]):
             batch.fill(level, np.array([row]), own[None], 0.0)
             new[batch, level].append(row)
-        elif not _is_same(own, known := batch.values[level][row]):
+        elif not are_same(own, known := batch.values[level][row]):
             raise ValueError(
                 f"Row {table.row_labels[line]} gives the id {number:g} the value {own.tolist()}, but it already has "
                 f"{known.tolist()}. Remove the row that is wrong. If the solver has changed, use a new store."
@@ -68,7 +63,19 @@ def record(runs: Runs, table: Table, outputs: Sequence[str], id_name: str, level
     store.set_fact(FAILED, sorted(failed - done))
 
 
-def _is_same(first: Array, second: Array) -> bool:
+def values_in(table: Table, columns: Sequence[int]) -> Array:
+    """(M, Q) values, which are NaN where a cell is empty."""
+    values = np.column_stack([table.numbers_at(column, blanks=True) for column in columns])
+    if (too_large := np.abs(values) > MAX_VALUE).any():
+        row, q = np.argwhere(too_large)[0]
+        raise ValueError(
+            f"{table.where(row, columns[q])} is too large to square. Rescale it, or leave it empty if it failed."
+        )
+    return values
+
+
+def are_same(first: Array, second: Array) -> bool:
+    """Whether these could be the values of one run, written with different digits."""
     return bool((is_rounding(first, second) & np.isclose(first, second, rtol=_VALUE_ROUNDING, atol=0)).all())
 
 

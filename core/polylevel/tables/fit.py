@@ -84,7 +84,7 @@ def fit_table(
     used = match(wanted, table.names)
     if len(set(used)) < len(used) or not outputs:
         raise ValueError("Each input, each of at least one output, and the level need a column of their own.")
-    y = _points(table, named, used[: len(named)])
+    y = points_in(table, named, used[: len(named)])
     values = np.column_stack([table.numbers_at(column) for column in used[len(named) :][: len(outputs)]])
     levels = grades(table, used[-1], mesh_size is not None, order) if grading else [Grade("", np.arange(len(table)))]
 
@@ -103,7 +103,8 @@ def fit_table(
     return method.report(as_far_as_values_reach(method))
 
 
-def _points(table: Table, inputs: Inputs, columns: list[int]) -> Array:
+def points_in(table: Table, inputs: Inputs, columns: list[int]) -> Array:
+    """The points in these columns, unless the inputs cannot take them."""
     y = np.column_stack([table.numbers_at(column) for column in columns])
     if outside := inputs.find_outside(y, _ROUNDING):
         row, j = outside

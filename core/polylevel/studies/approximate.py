@@ -19,6 +19,7 @@ from polylevel.multilevel.schedules import schedule
 from polylevel.multilevel.theorem import SingleLevelMethod, TheoremMethod
 from polylevel.sampling.arcsine import require_bounded
 from polylevel.sampling.measures import MEASURES
+from polylevel.studies.given_table import GivenTable
 
 METHODS = ("adaptive", "theorem", "single-level")
 
@@ -36,6 +37,7 @@ def approximate(
     m0: float = 2,
     samples: str = "practical",
     conditioned: bool = False,
+    runs: Any = None,
     rng: Seed = None,
     max_work: float | None = None,
     max_time: float | None = None,
@@ -70,9 +72,12 @@ def approximate(
         For a schedule; see `schedule`.
     conditioned : bool
         For a schedule; see `fit`.
+    runs : path, DataFrame, or anything else that `read_table` takes, optional
+        Earlier runs to start from, such as `Result.runs`. It has a column for each input, `level` if the model has
+        several, and the outputs as f, or as f1, f2, ... A single column that is left is the output, whatever its name.
     rng : int or Generator, optional
     max_work : float, optional
-        In the model's cost units. Runs from a store are free.
+        In the model's cost units. Runs from a store or from `runs` are free.
     max_time : float, optional
         In seconds.
     should_stop : callable, optional
@@ -121,6 +126,7 @@ def approximate_steps(
     m0: float = 2,
     samples: str = "practical",
     conditioned: bool = False,
+    runs: Any = None,
     rng: Seed = None,
     max_work: float | None = None,
     max_time: float | None = None,
@@ -133,7 +139,7 @@ def approximate_steps(
 
     Parameters
     ----------
-    model, tol, rtol, method, measure, extrapolate, min_batch, rates, m0, samples, conditioned, rng
+    model, tol, rtol, method, measure, extrapolate, min_batch, rates, m0, samples, conditioned, runs, rng
         As in `approximate`.
     max_work, max_time, should_stop, executor, store, store_check
         As in `approximate`. The clock stops between steps.
@@ -147,7 +153,7 @@ def approximate_steps(
     runner = Runner(budget, executor, store, store_check)
     goal = Goal.of(tol, rtol, budget)
     build, plan = choose_method(model, method, measure, extrapolate, min_batch, rates, m0, samples, conditioned)
-    return reports(build, plan, goal, runner, rng)
+    return reports(build, plan, goal, runner, rng, give=GivenTable.read(runs, model, method).add_to)
 
 
 def choose_method(
