@@ -302,3 +302,10 @@ def test_any_dialect_gives_the_same_numbers_or_an_error(file, aided):
             assert is_ambiguous or not aided
         else:
             assert np.array_equal(column, written[:, j])
+
+
+def test_a_first_row_that_may_be_a_run_is_not_dropped_silently():
+    runs = b"1,2,3\n4,5,6\n7,8,10\n"
+    table = pl.read_table(b"about 2,3,4\n" + runs, names=["a", "b", "f"])
+    assert len(table) == 3 and "Row 1" in table.notes[0]
+    assert not pl.read_table(b"x,y,z\n" + runs, names=["a", "b", "f"]).notes

@@ -40,7 +40,9 @@ def table_under(header: Header, layout: Layout, rows: Sequence[Row], decimal: st
     names = [*header.names, ""]
     padding = [""] * len(names)
     columns = tuple(zip(*((row.cells + padding)[: len(names)] for row in runs), strict=True))
-    table = without_summaries(Table(tuple(names), columns, [row.number for row in runs], decimal, tuple(notes)))
+    table = without_summaries(
+        Table(tuple(names), columns, [row.number for row in runs], decimal, (*header.notes, *notes))
+    )
     kept = set(table.row_labels)
     for row in runs:
         if len(row.cells) != len(header.names) and row.number in kept:

@@ -29,6 +29,8 @@ class Header:
     #: The position of the first run among the rows.
     start: int
     is_comment: bool = False
+    #: A sentence on each row above the runs that may have been meant as one.
+    notes: tuple[str, ...] = ()
 
 
 class Layout:
@@ -105,7 +107,9 @@ class Layout:
             raise ValueError(
                 f"Row {self.rows[start].number} counts the columns. Remove it, or write 0.0 if it is a run."
             )
-        return Header(list(names), start)
+        doubtful = (row for row in self.rows[:start] if not row.is_comment and self.has_numbers(row.cells))
+        notes = tuple(f"Row {row.number} has both text and numbers, and was left out as a header." for row in doubtful)
+        return Header(list(names), start, notes=notes)
 
     def names_in(self, row: Row, known: set[str] | None = None) -> list[str] | None:
         """The row as a name for each column, if it can be read so."""
