@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import polylevel as pl
-from polylevel.multilevel.adaptive.level import AdaptiveLevel
+from polylevel.multilevel.adaptive.moves import Moves
 
 SQUARE = pl.Inputs.uniform(2)
 MODULUS = stats.norm(1, 0.2)
@@ -20,8 +20,8 @@ def stress(y):
 
 def test_many_hopeless_outputs_cost_no_more_than_each_alone(monkeypatch):
     computed = []
-    rate = AdaptiveLevel.rate
-    monkeypatch.setattr(AdaptiveLevel, "rate", lambda *a, **k: computed.append(np.size(p := rate(*a, **k))) or p)
+    importance = Moves.importance
+    monkeypatch.setattr(Moves, "importance", lambda *given: computed.append(np.size(p := importance(*given))) or p)
     t = np.linspace(1, 2, 2000)
     model = pl.Model.hierarchy(lambda y, n: np.exp(y[:, :1] * t) + 2.0**-n, SQUARE, [1, 2, 4, 8])
     result = pl.approximate(model, 1e-3, extrapolate=False, rng=0)
@@ -125,3 +125,34 @@ def test_a_failure_elsewhere_does_not_blame_the_tails():
     with pytest.raises(pl.ModelError) as failure:
         pl.approximate(model, 1e-2, rng=0)
     assert "tail" not in str(failure.value)
+
+
+PLACES = np.linspace(0, 1, 201)
+
+
+def cooling(y, level):
+    """Implicit Euler for u_t = k u_xx up to t = 0.05, from a hat, interpolated from the level's grid."""
+    n = 4 * 2**level
+    x = np.linspace(0, 1, n + 1)
+    modes = np.sin(np.pi * np.outer(np.arange(1, n), x))
+    rates = (2 * n * np.sin(np.pi * np.arange(1, n) / (2 * n))) ** 2
+    u = (1 + 0.05 * y * rates / n) ** -n * (modes @ np.minimum(x, 1 - x) * 2 / n) @ modes
+    return np.array([np.interp(PLACES, x, row) for row in u])
+
+
+def test_a_profile_converges_though_some_of_its_corrections_are_irregular():
+    k = np.linspace(0.21, 0.79, 30)[:, None]
+    waves = np.pi * np.arange(1, 40, 2)
+    exact = (4 * np.sin(waves / 2) / waves**2 * np.exp(-0.05 * k * waves**2)) @ np.sin(np.outer(waves, PLACES))
+    model = pl.Model.hierarchy(cooling, [stats.uniform(0.2, 0.6)], lambda level: 4**level, 6)
+    for seed in range(3):
+        result = pl.approximate(model, 2e-3, rng=seed)
+        assert result.converged and np.sqrt(np.mean((result.surrogate(k) - exact) ** 2, axis=0)).max() <= 2e-3
+
+
+def test_an_output_that_drifts_is_not_vouched_for_by_the_others():
+    def outputs(y, level):
+        return y[:, :1] + np.array([4.0**-level, 3.0**-level, 1e-6 * level])
+
+    result = pl.approximate(pl.Model.hierarchy(outputs, SQUARE, lambda level: 2**level, 8), 1e-2, rng=0)
+    assert not result.converged and result.error[2] == np.inf

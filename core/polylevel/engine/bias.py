@@ -44,6 +44,7 @@ def assess_limit(corrections: Sequence[Correction], scale: Array, declared_ratio
     one_signed = np.all([correction.cosine > 0.5 for correction in corrections[1:][-2:]], axis=0)
     slowest = np.minimum(last.slowest_ratio, constants.NOISE_RATIO) if len(corrections) > 1 else 0.0
     plain, ratio = series_tail(sizes, 2 * ROUND_OFF * scale, np.maximum(declared_ratio, slowest), one_signed)
+    plain = np.minimum(plain, _vouched_bias(corrections, scale, declared_ratio))
     plain = plain * np.maximum(last.upper / np.maximum(last.size, 2 * ROUND_OFF * scale + 1e-300), 1)
     # Two ratios are the least that can be steady.
     if not extrapolate or len(corrections) < 3:
@@ -103,6 +104,23 @@ def with_look_ahead(limit: Limit, probes: Sequence[Probe], levels: Sequence[int]
         surprise = np.clip(miss / np.maximum(limit.expected, 1e-150), 1, constants.SURPRISE)
         bias = np.maximum(bias, surprise * miss)
     return replace(limit, bias=bias, plain_bias=np.maximum(limit.plain_bias, bias))
+
+
+def _vouched_bias(corrections: Sequence[Correction], scale: Array, declared_ratio: float) -> Array:
+    """The bias that the largest corrections of all outputs leave room for; infinite where they say nothing.
+
+    Of a profile's many outputs, some have a correction that is small by accident, so that the next ones seem to stall.
+    The largest at each level have no such accidents, and bound the rest. That is relied on only for an output whose
+    own corrections have fallen, and those are still taken to go on as slowly as noise does.
+    """
+    if len(scale) == 1 or len(corrections) < constants.LEAST_CORRECTIONS:
+        return np.full_like(scale, np.inf)
+    sizes = np.array([correction.size for correction in corrections])
+    largest = sizes[-constants.RECENT_CORRECTIONS :].max(axis=1, keepdims=True)
+    shared, _ = series_tail(largest, 2 * ROUND_OFF * scale.max(keepdims=True), declared_ratio, np.array([True]))
+    own = constants.IRREGULAR_MARGIN * sizes[-1] * constants.NOISE_RATIO / (1 - constants.NOISE_RATIO)
+    has_fallen = sizes[-1] < constants.IRREGULAR_RATIO**2 * sizes.max(axis=0)
+    return np.where(has_fallen, np.maximum(shared, own), np.inf)
 
 
 def _norm(values: Array) -> Array:

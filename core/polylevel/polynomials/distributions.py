@@ -71,8 +71,9 @@ def read_law(name: str, distribution: Any) -> Law:
 def _spelling(distribution: Any) -> str:
     from scipy import stats
 
-    family = getattr(distribution, "dist", distribution)
-    if family is distribution or type(family) is not type(getattr(stats, str(family.name), None)):
+    family: Any = getattr(distribution, "dist", distribution)
+    is_built_in = family is not distribution and type(family) is type(getattr(stats, str(family.name), None))
+    if not is_built_in:
         return "X"
     shapes = family.shapes.replace(",", " ").split() if family.shapes else []
     given = dict(zip([*shapes, "loc", "scale"], distribution.args, strict=False)) | distribution.kwds
