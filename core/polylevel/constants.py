@@ -110,6 +110,7 @@ RE_EXPANSION_SHARE = 0.1
 PLANNED_GROWTH = 0.4
 FIRST_SHARE = 0.45
 CARRY = 1
+TRUSTED_ERROR = 0.01
 DEAR_SECONDS = 0.01
 SPARSE_ADVANTAGE = 4.0
 #: Hypotheses are averaged by this power of their posterior density.

@@ -22,8 +22,8 @@ class Goal:
     def of(cls, tol: float | None, rtol: float | None, budget: Budget, least_points: int | None = None) -> "Goal":
         if tol is None and rtol is None and not budget.is_limited:
             raise ValueError(
-                "Give tol= (an error in the output's units), rtol= (a relative one), or a budget, as max_work= or "
-                "max_time=."
+                "Give tol= (an error in the output's units), rtol= (a relative one), or a budget, as max_work=, "
+                "max_runs= or max_time=."
             )
         absolute = None if tol is None else positive_number("tol", tol)
         relative = None if rtol is None else positive_number("rtol", rtol)

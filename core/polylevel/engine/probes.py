@@ -82,7 +82,8 @@ class Probes:
     def look_ahead(self, levels: Sequence[int], budget: Budget) -> list[Batch]:
         """Interior points on a level past these, unless they have been about as deep as can be afforded."""
         L = levels[-1]
-        level, count = look_ahead(L, budget.model.max_level, budget.cost, budget.work + budget.reused_work)
+        work = budget.work + budget.reused_work - budget.given_work
+        level, count = look_ahead(L, budget.model.max_level, budget.cost, work)
         deepest = max((max(probe.values) for probe in self.on([], INTERIOR)), default=0)
         # The look-ahead's own cost must not buy a deeper one, and so on for ever.
         if deepest > L and deepest >= level - 1:

@@ -11,10 +11,10 @@ from polylevel.least_squares.validation import ROUND_OFF, root_mean_square
 
 def chosen_anew(fit: LevelFit, importance: Array, checkpoint: Checkpoint) -> LevelFit:
     """With all runs having a say in the terms."""
-    for _ in range(3):
+    for _ in range(8):
         terms = len(fit.indices)
         fit, _ = reselect(fit, importance, fit.indices[:0], checkpoint)
-        if len(fit.indices) <= terms:
+        if len(fit.indices) <= 1.1 * terms:
             break
     return fit
 
@@ -31,6 +31,11 @@ def is_exact(fit: LevelFit) -> bool:
     has_spare_runs = len(data.z) > len(fit.indices) + (data.control is not None)
     errors = root_mean_square(fit.leave_one_out, data.weights)
     return has_spare_runs and bool((errors <= 1e3 * ROUND_OFF * np.abs(data.difference).max(axis=0)).all())
+
+
+def spread_of(values: Array) -> Array:
+    """Each output's standard deviation, kept above round-off."""
+    return np.maximum(values.std(axis=0), 1e-12 * np.abs(values).max(axis=0) + 1e-100)
 
 
 def size_of(errors: Array, importance: Array) -> float:

@@ -40,6 +40,8 @@ class Budget:
         #: The cost of new runs, and of those taken from a store.
         self.work = 0.0
         self.reused_work = 0.0
+        #: The cost of the runs, among both, that were not made for this study.
+        self.given_work = 0.0
         self._charges_stored = charges_stored
         self._declared = [model.cost(level) for level in range(model.max_level + 1)]
         self._runs: Counter[int] = Counter()

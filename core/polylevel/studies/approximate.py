@@ -1,6 +1,6 @@
 """A surrogate of a model: the call that runs a study to its end, and the same as a generator of snapshots."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from os import PathLike
 from typing import Any
@@ -40,6 +40,7 @@ def approximate(
     runs: Any = None,
     rng: Seed = None,
     max_work: float | None = None,
+    max_runs: int | Sequence[int | None] | None = None,
     max_time: float | None = None,
     should_stop: Callable[[], bool] | None = None,
     executor: Any = None,
@@ -78,6 +79,8 @@ def approximate(
     rng : int or Generator, optional
     max_work : float, optional
         In the model's cost units. Runs from a store or from `runs` are free.
+    max_runs : int or list, optional
+        A cap on each level's new runs, from coarse to fine, with None for no cap. Caps alone are a budget too.
     max_time : float, optional
         In seconds.
     should_stop : callable, optional
@@ -129,6 +132,7 @@ def approximate_steps(
     runs: Any = None,
     rng: Seed = None,
     max_work: float | None = None,
+    max_runs: int | Sequence[int | None] | None = None,
     max_time: float | None = None,
     should_stop: Callable[[], bool] | None = None,
     executor: Any = None,
@@ -141,7 +145,7 @@ def approximate_steps(
     ----------
     model, tol, rtol, method, measure, extrapolate, min_batch, rates, m0, samples, conditioned, runs, rng
         As in `approximate`.
-    max_work, max_time, should_stop, executor, store, store_check
+    max_work, max_runs, max_time, should_stop, executor, store, store_check
         As in `approximate`. The clock stops between steps.
 
     Yields
@@ -149,7 +153,7 @@ def approximate_steps(
     Result
         Usable and immutable. The last one is the answer.
     """
-    budget = Budget(model, max_work, max_time, should_stop)
+    budget = Budget(model, max_work, max_time, should_stop, max_runs=max_runs)
     runner = Runner(budget, executor, store, store_check)
     goal = Goal.of(tol, rtol, budget)
     build, plan = choose_method(model, method, measure, extrapolate, min_batch, rates, m0, samples, conditioned)
@@ -178,7 +182,7 @@ def choose_method(
             raise ValueError(
                 "rates, m0, samples and conditioned belong to a schedule. Add method='theorem' to use them."
             )
-        adaptive = partial(AdaptiveMethod, measure=measure, extrapolate=extrapolate, min_batch=min_batch)
+        adaptive = partial(AdaptiveMethod, measure=measure, extrapolate=extrapolate, min_batch=min_batch, memo={})
         return adaptive, f"adaptive, {measure}"
     given = model.rates if rates is None else as_rates(rates)
     if given is None:

@@ -6,6 +6,7 @@ import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -49,8 +50,8 @@ class Study:
         Whether the target is the limit of the levels, and not the last of them.
     store : path, optional
         Without one, the study lasts as long as this object.
-    tol, rtol, max_work : float, optional
-        As in `approximate`, but `max_work` counts all the runs that the study has asked for. Give at least one.
+    tol, rtol, max_work, max_runs : optional
+        As in `approximate`, but the last two count all the runs that the study has asked for. Give at least one.
     method, measure, extrapolate, rates, rng : optional
         As in `approximate`.
     runs : path, DataFrame, or anything else that `read_table` takes, optional
@@ -77,6 +78,7 @@ class Study:
         tol: float | None = None,
         rtol: float | None = None,
         max_work: float | None = None,
+        max_runs: int | Sequence[int | None] | None = None,
         method: str = "adaptive",
         measure: str = "optimal",
         extrapolate: bool = True,
@@ -96,8 +98,8 @@ class Study:
             raise ValueError(f"outputs must name at least one column, such as ['lift'], not {outputs!r}.")
         if len(set(self._columns)) < len(self._columns):
             raise ValueError("Each input and each output needs a name of its own.")
-        self._max_work = max_work
-        self._goal = Goal.of(tol, rtol, Budget(self._model, max_work))
+        self._new_budget = partial(Budget, self._model, max_work, charges_stored=True, max_runs=max_runs)
+        self._goal = Goal.of(tol, rtol, self._new_budget())
         self._build, self._plan = choose_method(self._model, method, measure, extrapolate)
         given = GivenTable.read(runs, self._model, method, self._outputs)
         if store is None:
@@ -173,7 +175,7 @@ class Study:
     def _replay(self, runs: Runs, capacity: int | None) -> Result:
         """Go through the study as far as the values reach. With a `capacity`, the next batches enter the store."""
         assert runs.store is not None
-        budget = Budget(self._model, self._max_work, charges_stored=True)
+        budget = self._new_budget()
         method = self._build(
             Context(self._goal, budget, runs, self._seed, Probes(runs.inputs, self._seed), capacity or 0)
         )

@@ -19,6 +19,8 @@ from polylevel.least_squares.shrinkage.prior import Prior
 _MOST_STEPS = 60
 #: The search ends when a step gains less than about this much deviance.
 _LEAST_GAIN = 0.01
+#: The deviance of scores whose covariance cannot be factorised.
+_HOPELESS = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +62,10 @@ class Hypothesis:
             table = trial.axes.with_ridges(plain)
             covariance = trial.prior.covariance(table, table)
             values = trial.output_map.normalised(data.difference) if trial.output_map else data.difference
-            posterior = trial.posterior(covariance, scales, values, data.control)
+            try:
+                posterior = trial.posterior(covariance, scales, values, data.control)
+            except np.linalg.LinAlgError:
+                return _HOPELESS, 2 * x
             by_scores, by_table = trial.prior.gradient(table, covariance, posterior.deviance_by_covariance * outer)
             directions, lengths = turned(x)
             by_turns = trial.axes.gradient(table, by_table)
@@ -104,13 +109,9 @@ class Hypothesis:
         return np.ones(len(z)) if self.scale is None else self.scale(z)
 
     def posterior(self, covariance: Array, scales: Array, values: Array, control: Array | None) -> Posterior:
-        noise = self.prior.nugget * self.prior.total
-        while True:
-            try:
-                return Posterior((covariance + noise * np.eye(len(scales))) * np.outer(scales, scales), values, control)
-            except np.linalg.LinAlgError:
-                # Far-out runs have variances whose round-off is more than the nugget.
-                noise *= 100
+        # Far-out runs have variances whose round-off is more than the nugget.
+        noise = self.prior.nugget * self.prior.total + len(scales) * np.finfo(float).eps * covariance.diagonal()
+        return Posterior((covariance + np.diag(noise)) * np.outer(scales, scales), values, control)
 
 
 class Conditioned:
@@ -141,7 +142,7 @@ class Conditioned:
         if self._map is None:
             return residuals
         doubt = self.posterior.left_out_variances * self.posterior.variance
-        return self._data.difference - self._map.backward(_tempered(self._values - residuals, doubt))
+        return self._data.difference - self._unmapped(self._values - residuals, doubt)
 
     @property
     def left_out_variances(self) -> Array:
@@ -161,10 +162,25 @@ class Conditioned:
         if self._map is None:
             return mapped
         past = np.flatnonzero((mapped < 0) | (mapped > 1))
+        doubt = np.zeros_like(mapped)
         if len(past):
-            doubt = self._uncertainty(table[:, past], scales[past]).variances[:, None] * self.posterior.variance
-            mapped[past] = _tempered(mapped[past], doubt)
-        return self._map.backward(mapped)
+            doubt[past, 0] = self._uncertainty(table[:, past], scales[past]).variances * self.posterior.variance
+        return self._unmapped(mapped, doubt)
+
+    def _unmapped(self, mapped: Array, variances: Array) -> Array:
+        """Go past the values seen only as far as the fit is sure of, since mapping back raises a guess to a power."""
+        assert self._map is not None
+        within = np.clip(mapped, 0, 1)
+        excess = mapped - within
+        excess *= excess**2 / (excess**2 + 4 * variances + 1e-300)
+        return self._map.backward(within + np.clip(excess, -self._furthest, self._furthest))
+
+    @cached_property
+    def _furthest(self) -> float:
+        """The map's slope may grow past the values seen by a factor that is larger the more accurate the fit is."""
+        assert self._map is not None
+        error = np.sqrt(np.mean(self.posterior.leave_one_out**2)) + 1e-10
+        return float(np.log(2 + constants.TRUSTED_ERROR / error) / (abs(self._map.bend) + 1e-3))
 
     def _cross(self, table: Array, scales: Array) -> Array:
         return self._prior.covariance(self._table, table) * np.outer(self._scales, scales)
@@ -174,13 +190,6 @@ class Conditioned:
 
     def _stretch(self, mapped: Array) -> Array:
         return self._map.stretch(mapped[:, 0]) if self._map else np.ones(len(mapped))
-
-
-def _tempered(mapped: Array, variances: Array) -> Array:
-    """Go past the values seen only as far as the fit is sure of, since mapping back raises a guess to a power."""
-    within = np.clip(mapped, 0, 1)
-    excess = mapped - within
-    return within + excess**3 / (excess**2 + 4 * variances + 1e-300)
 
 
 @dataclass(frozen=True, eq=False)

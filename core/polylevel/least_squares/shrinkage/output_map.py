@@ -7,9 +7,6 @@ from scipy.special import exprel
 
 from polylevel._types import Array
 
-#: A prediction goes at most this many times the range of the mapped values past them, before it is mapped back.
-_OVERSHOOT = 1.0
-
 
 @dataclass(frozen=True)
 class OutputMap:
@@ -39,12 +36,11 @@ class OutputMap:
         return np.log1p(np.expm1(self.bend) * share) / self.bend if self.bend else share
 
     def backward(self, mapped: Array) -> Array:
-        mapped = self._held(mapped)
         return self.low + (self.high - self.low) * mapped * exprel(self.bend * mapped) / exprel(self.bend)
 
     def stretch(self, mapped: Array) -> Array:
         """df/dt."""
-        return (self.high - self.low) * np.exp(self.bend * self._held(mapped)) / exprel(self.bend)
+        return (self.high - self.low) * np.exp(self.bend * mapped) / exprel(self.bend)
 
     def normalised(self, values: Array) -> Array:
         """Scaled to a Jacobian of 1, as Box and Cox do, so that likelihoods under different maps compare."""
@@ -58,6 +54,3 @@ class OutputMap:
 
     def _share(self, values: Array) -> Array:
         return (values - self.low) / (self.high - self.low)
-
-    def _held(self, mapped: Array) -> Array:
-        return np.clip(mapped, -_OVERSHOOT, 1 + _OVERSHOOT)

@@ -22,7 +22,7 @@ _SHARED = 4
 _LEAST_NUGGET = 1e-13
 #: The score that a search starts from. The likelihood has no slope towards noise where the nugget is tiny.
 _FIRST_NUGGET = 2.0
-#: No step of a search may overflow.
+#: No step of a search may overflow, nor may the product over the axes.
 _MOST_LOG = 15
 
 
@@ -57,7 +57,7 @@ class Prior:
         decay = _value(constants.PRIOR_DECAY, self.scores[1]) + constants.PRIOR_DECAY[2] * self._own[:, 1]
         decay = decay + constants.PRIOR_TIE * self.importance
         logs = size[:, None] + decay[:, None] * self._steps + constants.PRIOR_SCATTER * self._own[:, 2:]
-        return np.exp(np.minimum(logs, min(_MOST_LOG, 200 / len(logs) - 2)))
+        return np.exp(np.clip(logs, -100, min(_MOST_LOG, 200 / len(logs) - 2)))
 
     @cached_property
     def additive(self) -> float:

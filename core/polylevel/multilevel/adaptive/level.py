@@ -1,6 +1,7 @@
 """One level of the adaptive method: its runs, its fit, and where to draw next."""
 
 import itertools
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from polylevel._types import Array, Checkpoint, IntArray
 from polylevel.engine.estimate import Term
 from polylevel.least_squares.diagnostics import deviation
 from polylevel.least_squares.estimator import Data, LevelFit, reselect
-from polylevel.least_squares.rivalry import chosen_anew, is_exact, prefers_terms, size_of
+from polylevel.least_squares.rivalry import chosen_anew, is_exact, prefers_terms, size_of, spread_of
 from polylevel.least_squares.shrinkage.average import Borrowed
 from polylevel.least_squares.shrinkage.shrunk import Shrinkage, Shrunk
 from polylevel.least_squares.system import System
@@ -120,6 +121,16 @@ class AdaptiveLevel:
             partial(_held_out, data, self.fit.slope, self.validation.residuals),
             self._indices,
         )
+
+    def refit_with_new_terms(self, checkpoint: Checkpoint) -> None:
+        """For runs that came all at once. The last third of them have no say in the terms, and so can show the error."""
+        if self.size >= 2:
+            data = self.data(self.levels)
+            first = data.of_rows(slice(math.ceil(2 * self.size / 3)))
+            if len(first.z) > 2 * len(self._indices):
+                importance = 1 / spread_of(first.difference)
+                self.take_terms(chosen_anew(LevelFit.of(first, self._indices), importance, checkpoint))
+            self.refit()
 
     @property
     def slope(self) -> Array:

@@ -13,7 +13,7 @@ from polylevel.engine.estimate import PolynomialSum, multipliers_of
 from polylevel.engine.loop import Context
 from polylevel.engine.probes import CORNER, INTERIOR, Probe
 from polylevel.least_squares.estimator import LevelFit, reselect
-from polylevel.least_squares.rivalry import is_exact
+from polylevel.least_squares.rivalry import is_exact, spread_of
 from polylevel.least_squares.shrinkage.average import Borrowed
 from polylevel.least_squares.shrinkage.shrunk import Shrinkage, can_shrink
 from polylevel.models.runs import Batch
@@ -28,16 +28,21 @@ class Levels(list[AdaptiveLevel]):
         self._context = context
         self._memo = memo
         self._model = context.budget.model
-        self._measure = measure
+        self.measure = measure
         self._extrapolate = extrapolate
         self.dropped: tuple[int, ...] = ()
         #: The probes that each level has taken in, and the points of all batches.
         self._probed: set[tuple[int, Probe]] = set()
-        self._seen: set[bytes] = set()
+        self._seen: set[tuple[int, bytes]] = set()
         #: The least probability that a drawn batch was kept out of.
         self._beyond_reach = constants.PROBE_PROBABILITY
         for number in range(1 if self._model.is_hierarchy else self._model.max_level + 1):
             self._add(number)
+
+    @property
+    def can_be_fitted(self) -> bool:
+        """Given runs may leave a level with too few."""
+        return all(level.size >= 2 for level in self)
 
     def numbered(self, number: int) -> AdaptiveLevel | None:
         return next((level for level in self if level.number == number), None)
@@ -45,25 +50,31 @@ class Levels(list[AdaptiveLevel]):
     def take(self, batch: Batch) -> None:
         """Add a batch to each level that it was run on. Its first few points may have been chosen, not drawn."""
         assert batch.density is not None
-        if batch.y.tobytes() in self._seen:
+        if (batch.levels[-1], batch.y.tobytes()) in self._seen:
             return
-        self._seen.add(batch.y.tobytes())
-        if batch.levels[-1] > self[-1].number:
-            self._add(batch.levels[-1])
+        self._seen.add((batch.levels[-1], batch.y.tobytes()))
+        while batch.levels[-1] > self[-1].number:
+            self._add(self[-1].number + 1)
         z = self._model.inputs.standardise(batch.y)
         chosen = batch.role["chosen"]
         if chosen < len(z):
             self._beyond_reach = min(self._beyond_reach, batch.role.get("reach", 0.0))
-        for rows, is_drawn in ((slice(chosen), False), (slice(chosen, None), True)):
+        # The first runs of a level tune its first prior, so given ones must not come sorted.
+        order = np.random.default_rng(0).permutation(chosen) if batch.is_given else np.arange(chosen)
+        for rows, is_drawn in ((order, False), (np.arange(chosen, len(z)), True)):
             if len(z[rows]):
                 values = {level: part[rows] for level, part in batch.values.items()}
                 sample = Sample(z[rows], batch.density.resized(len(z[rows])), values, is_drawn)
                 for level in self:
-                    if set(level.levels[-3:]) <= values.keys():
+                    if set(level.levels[-3:]) <= values.keys() and level.number >= batch.role.get("new from", 0):
                         level.add(sample)
         refined = self.numbered(batch.levels[-1])
         self._take_probes()
-        if refined and refined.samples:
+        if batch.is_given:
+            self._context.budget.given_work += len(z) * self._context.budget.point_cost(batch.levels)
+            for level in self[: self.index(refined) + 1 if refined else 0]:
+                level.refit_with_new_terms(self._context.budget.checkpoint)
+        elif refined and refined.samples:
             refined.refit()
 
     def estimate(self) -> PolynomialSum:
@@ -106,7 +117,7 @@ class Levels(list[AdaptiveLevel]):
 
     def _add(self, number: int) -> None:
         below = self[-1].levels if self else ()
-        self.append(AdaptiveLevel(self._model.inputs, self._measure, (*below, number), self._new_shrinkage()))
+        self.append(AdaptiveLevel(self._model.inputs, self.measure, (*below, number), self._new_shrinkage()))
 
     def _new_shrinkage(self) -> Shrinkage:
         return Shrinkage(self._context.budget.checkpoint, self._memo)
@@ -115,8 +126,7 @@ class Levels(list[AdaptiveLevel]):
         """Think harder where runs are dear or few, unless a level's error is well within the tolerance as it is."""
         context = self._context
         is_chosen = seeks_least_error(context)
-        base = self[0].fit.data.difference
-        size = np.maximum(base.std(axis=0), 1e-12 * np.abs(base).max(axis=0) + 1e-100)
+        size = spread_of(self[0].fit.data.difference)
         allowed = context.goal.tolerance(size, size, size) * (context.goal.has_tolerance and not is_chosen)
         multipliers = multipliers_of([level.slope for level in self], np.zeros_like(size))
         for position, level in enumerate(self):
@@ -144,7 +154,7 @@ class Levels(list[AdaptiveLevel]):
                     self._probed.add((level.number, probe))
                     is_drawn = probe.kind == INTERIOR
                     kind = Mixture.of_the_inputs if is_drawn else Mixture.of_the_edges
-                    level.add(Sample(probe.z, kind(level.inputs, self._measure, len(probe.z)), probe.values, is_drawn))
+                    level.add(Sample(probe.z, kind(level.inputs, self.measure, len(probe.z)), probe.values, is_drawn))
 
     def _corrections(self, scale: Array) -> Sequence[Correction]:
         corrections: list[Correction] = []

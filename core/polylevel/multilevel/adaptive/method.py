@@ -22,6 +22,7 @@ from polylevel.multilevel.adaptive.moves import BATCH_UNIT, Moves
 from polylevel.multilevel.adaptive.noise import Noise
 from polylevel.multilevel.adaptive.reach import needed_reach, runs_further_out
 from polylevel.polynomials.reach import Reach
+from polylevel.sampling.mixture import Mixture
 
 #: The least that a study can start from.
 _LEAST_POINTS = 5
@@ -31,27 +32,27 @@ class AdaptiveMethod(Method[Result]):
     """A study that is replayed passes the same `memo` each time, so that no prior is tuned twice."""
 
     def __init__(
-        self, context: Context, measure: str, extrapolate: bool, min_batch: int, memo: dict[Hashable, Any] | None = None
+        self, context: Context, measure: str, extrapolate: bool, min_batch: int, memo: dict[Hashable, Any]
     ) -> None:
         super().__init__(context)
-        self._levels = Levels(context, measure, extrapolate, {} if memo is None else memo)
+        self._levels = Levels(context, measure, extrapolate, memo)
         self._noise = Noise(context)
         self._moves = Moves(context, self._levels, self._noise, min_batch)
 
     def steps(self) -> Steps:
-        rounds = self.context.stored_rounds() or [self._first_round()]
         certificate = None
         # Its points depend on its fits, so earlier calls' rounds are taken up in their order, with the same choices.
+        rounds = self.context.stored_rounds() + self._given_rounds()
         for batches in rounds:
             for batch in batches:
                 self._choose_again(batch, certificate)
             yield batches
             self._take(batches)
             self.is_replaying = batches is not rounds[-1]
-            certificate = yield self._levels.estimate
+            if self._levels.can_be_fitted:
+                certificate = yield self._levels.estimate
         while True:
-            assert certificate is not None
-            batches = self._next_round(certificate)
+            batches = self._next_round(certificate) if certificate else self._first_round()
             yield batches
             self._take(batches)
             certificate = yield self._levels.estimate
@@ -69,6 +70,13 @@ class AdaptiveMethod(Method[Result]):
             dropped_levels=tuple(sorted(set(range(certificate.L)) - set(certificate.estimate.levels))),
             saving=self._saving(certificate),
         )
+
+    def _given_rounds(self) -> list[list[Batch]]:
+        """Earlier runs are taken to follow the inputs' law, but cannot vouch for a fit as drawn ones do."""
+        batches = self.context.earlier_runs()
+        for batch in batches:
+            batch.density = Mixture.of_the_inputs(self.model.inputs, self._levels.measure, len(batch.y))
+        return [batches] if batches else []
 
     def _first_round(self) -> list[Batch]:
         finest = self._levels[-1]
@@ -89,7 +97,8 @@ class AdaptiveMethod(Method[Result]):
         reach = needed_reach(self.model.inputs, None)
         z = first_points(self.model.inputs, sizes[0], self._stream(), reach)
         parts = zip(self._levels, [*sizes[1:], 0], sizes, strict=True)
-        return [_chosen_batch(level, z[start:end], reach) for level, start, end in parts if start < end][::-1]
+        lacking = [(level, z[start:end]) for level, start, end in parts if start + level.size < end]
+        return [_chosen_batch(level, points, reach) for level, points in reversed(lacking)]
 
     def _next_round(self, certificate: Certificate) -> list[Batch]:
         further = runs_further_out(self._levels, certificate, self._stream())
@@ -149,7 +158,7 @@ class AdaptiveMethod(Method[Result]):
     def _choose_again(self, batch: Batch, certificate: Certificate | None) -> None:
         """Make the choices that came before a stored batch."""
         level = self._levels.numbered(batch.levels[-1])
-        if certificate is None or level is None or batch.density is None:
+        if certificate is None or level is None or batch.density is None or batch.is_given:
             return
         importance = self._moves.importance(certificate, level)
         if batch.role["reselected"]:
