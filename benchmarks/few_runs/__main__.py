@@ -2,7 +2,7 @@
 
     PYTHONPATH=benchmarks python -m few_runs [set ...] [--seeds 3] [--plot docs/few-runs.png]
 
-The sets eleven, others, tuning and pairs were used in tuning; frozen and frozen-pairs were not.
+The sets eleven, others, tuning, pairs and tuning-pairs were used in tuning; frozen and frozen-pairs were not.
 """
 
 import argparse
@@ -22,6 +22,7 @@ SETS: dict[str, Callable[[], list[Problem]]] = {
     "eleven": lambda: list(map(published.function, published.ELEVEN)),
     "tuning": tuning.models,
     "pairs": published.pairs,
+    "tuning-pairs": tuning.pairs,
     "others": lambda: list(map(published.function, published.OTHERS)),
     "frozen": frozen_models.models,
     "frozen-pairs": frozen_pairs.pairs,

@@ -1,10 +1,13 @@
 """Engineering models that the estimator was tuned on."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 from scipy import stats
 from scipy.special import exprel
 
-from few_runs.problem import Problem
+from few_runs.problem import Function, Problem
 
 
 def _between(*ranges: tuple[float, float]) -> tuple:
@@ -33,29 +36,29 @@ def _column(y: np.ndarray) -> np.ndarray:
     return strength - load / (width * depth) * (1 + 6 * offset / depth / np.cos(angle))
 
 
-def _epidemic(y: np.ndarray) -> np.ndarray:
+def _epidemic(y: np.ndarray, step: float = 0.5) -> np.ndarray:
     """The infected after 40 days."""
     contact, recovery, incubation, infected, susceptible = y.T
     exposed = infected
-    for _ in range(80):
-        caught = contact * susceptible * infected / 2
-        falling_ill = exposed / incubation / 2
+    for _ in range(round(40 / step)):
+        caught = contact * susceptible * infected * step
+        falling_ill = exposed / incubation * step
         susceptible = susceptible - caught
         exposed = exposed + caught - falling_ill
-        infected = infected + falling_ill - recovery * infected / 2
+        infected = infected + falling_ill - recovery * infected * step
     return infected
 
 
-def _throw(y: np.ndarray) -> np.ndarray:
+def _throw(y: np.ndarray, step: float = 0.05) -> np.ndarray:
     """The height of a ball after two seconds, with drag and wind."""
     speed, angle, mass, diameter, drag, wind, density, height = y.T
     along = speed * np.cos(angle)
     up = speed * np.sin(angle)
-    for _ in range(40):
+    for _ in range(round(2 / step)):
         braking = 0.4 * density * drag * diameter**2 / mass * np.hypot(along - wind, up)
-        along = along - 0.05 * braking * (along - wind)
-        up = up - 0.05 * (9.81 + braking * up)
-        height = height + 0.05 * up
+        along = along - step * braking * (along - wind)
+        up = up - step * (9.81 + braking * up)
+        height = height + step * up
     return height
 
 
@@ -172,3 +175,29 @@ def models() -> list[Problem]:
             _amplifier,
         ),
     ]
+
+
+def _fixing(problem: Problem, values: dict[int, float]) -> Function:
+    """The model with some physics left out, by holding these inputs."""
+
+    def coarse(y: np.ndarray) -> np.ndarray:
+        y = y.copy()
+        y[:, list(values)] = list(values.values())
+        return problem.f(y)
+
+    return coarse
+
+
+def pairs() -> list[Problem]:
+    named = {problem.name: problem for problem in models()}
+    coarse = {
+        "epidemic": partial(_epidemic, step=2.5),
+        "throw": partial(_throw, step=0.4),
+        "fin": _fixing(named["fin"], {6: 0}),
+        "mount": _fixing(named["mount"], {2: 0.25}),
+        "column": _fixing(named["column"], {1: 1e9}),
+        "pump": _fixing(named["pump"], {5: 0, 7: 0}),
+        "shaft": _fixing(named["shaft"], {3: 0, 4: 0}),
+        "amplifier": _fixing(named["amplifier"], {5: 9}),
+    }
+    return [replace(named[name], name=f"{name} pair", coarse=f) for name, f in coarse.items()]

@@ -106,11 +106,12 @@ MOST_RIDGES = 3
 RIDGE_COST = 2.0
 #: The standard deviation of a ridge's weight, as a share of its own first guess and of an average weight.
 RIDGE_SPREAD = 0.3
-RE_EXPANSION_SHARE = 0.1
+PRIOR_MARGIN = 1.75
 PLANNED_GROWTH = 0.4
 FIRST_SHARE = 0.45
 CARRY = 1
 TRUSTED_ERROR = 0.01
+ENSEMBLE = 0
 DEAR_SECONDS = 0.01
 SPARSE_ADVANTAGE = 4.0
 #: Hypotheses are averaged by this power of their posterior density.

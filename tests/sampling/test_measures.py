@@ -120,4 +120,6 @@ def test_greedy_choice_matches_brute_force(rng):
         ]
         expected.append(int(np.argmin(traces)))
         gram = gram + np.outer(pool[expected[-1]], pool[expected[-1]])
-    assert choose_rows(np.linalg.inv(start.T @ start), pool, 6).tolist() == expected
+    images = pool @ np.linalg.inv(start.T @ start)
+    covariance = images @ pool.T
+    assert choose_rows(images, covariance.__getitem__, 1 + covariance.diagonal(), 6).tolist() == expected

@@ -112,7 +112,10 @@ class PolynomialSum:
         largest = np.max([surrogate.norm, *(part.norm for part in parts)], axis=0)
         sampling_error = np.maximum(np.hypot.reduce(errors), ROUND_OFF * largest)
         reach = Reach.of(surrogate.inputs, self.beyond_reach)
-        beyond = list(map(Beyond, (reach.covering(term.z) for term in self.terms), parts, errors))
+        beyond = [
+            Beyond(reach.covering(term.z), part, error * (not term.validation.covers_tails))
+            for term, part, error in zip(self.terms, parts, errors, strict=True)
+        ]
         reach_error = np.hypot.reduce([part.error for part in beyond])
         tails = assess_tails(surrogate.space, surrogate.coefficients, np.hypot(sampling_error, reach_error))
         tail_error = np.hypot.reduce([reach_error, *(error_of(tail, surrogate) for tail in tails)])

@@ -17,14 +17,20 @@ from polylevel.sampling.mixture import Mixture
 
 _POINTS_PER_TERM = 6
 _MOST_ROUNDS = 14
+#: What the terms leave out sits far out, where few points are.
+_MARGIN = 1.3
 #: A coefficient is told from zero once it is this many times its standard error.
 _SIGNIFICANCE = 3
 
 
 def re_expand(
-    function: Callable[[Array], Array], inputs: Inputs, indices: IntArray, aim: Array, checkpoint: Checkpoint
+    function: Callable[[Array], Array], inputs: Inputs, aim: Array, enough: Array, checkpoint: Checkpoint
 ) -> tuple[Expansion, Array]:
-    """Grow `indices` by matching pursuit until the L2 error of each output is within `aim`. Also returns that error."""
+    """Add terms by matching pursuit until the L2 error of each output is within `aim`. Also returns a bound on it.
+
+    It stops at the usual limit on terms if the error is within `enough` by then, and else at three times as many.
+    """
+    indices = np.eye(len(inputs) + 1, len(inputs), -1, dtype=np.int64)
     rng = np.random.default_rng(0)
     mixture = Mixture.empty(inputs, "optimal")
     z = np.empty((0, len(inputs)))
@@ -51,12 +57,12 @@ def re_expand(
         further = _further_terms(system, sizes, residuals / aim)
         is_kept = sizes > np.linalg.norm(error / aim) / np.sqrt(len(z))
         is_kept[0] = True
-        further = further[: MAX_TERMS - is_kept.sum()]
+        further = further[: max(MAX_TERMS * (1 if (error <= enough).all() else 3) - is_kept.sum(), 0)]
         if len(further) <= len(indices) // 20:
             break
         indices = np.vstack([indices[is_kept], further])
         coefficients = np.vstack([coefficients[is_kept], np.zeros((len(further), len(aim)))])
-    return Expansion(system.space, coefficients), error
+    return Expansion(system.space, coefficients), _MARGIN * error
 
 
 def _further_terms(system: System, sizes: Array, residuals: Array) -> IntArray:

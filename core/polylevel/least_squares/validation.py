@@ -28,6 +28,9 @@ class Validation:
     #: An error that is known, and that the residuals do not show.
     further: Array | float = 0.0
 
+    #: Whether it speaks for what lies beyond the reach of the runs too.
+    covers_tails = False
+
     def of(self, residuals: Array, parameters: int) -> "Validation":
         """Of another fit to the same runs."""
         return replace(self, residuals=residuals, parameters=parameters)
@@ -44,10 +47,24 @@ class Validation:
 
     @cached_property
     def bound(self) -> Array:
+        return np.hypot(self._seen * self._margin, self.further)
+
+    @property
+    def _margin(self) -> Array | float:
         fresh = len(self.fresh_weights)
         spare = len(self.weights) - self.parameters
         evidence = min(fresh + constants.STALE_EVIDENCE * max(spare - fresh, 0), spare)
-        return np.hypot(self._seen * inflation(self.residuals, self.weights, evidence), self.further)
+        return inflation(self.residuals, self.weights, evidence)
+
+
+class PriorValidation(Validation):
+    """For runs that were not drawn. Their weights come from a prior, so the margin is for that being wrong."""
+
+    covers_tails = True
+
+    @property
+    def _margin(self) -> float:
+        return constants.PRIOR_MARGIN * float(_chi_factor(len(self.fresh_weights)))
 
 
 def root_mean_square(values: Array, weights: Array) -> Array:
@@ -72,6 +89,10 @@ def inflation(residuals: Array, weights: Array, count: float) -> Array:
     deviations = (squares - mean) / np.where(mean > 0, mean, 1)
     scatter = np.einsum("mq,mq->q", deviations, deviations) / len(squares)
     freedom = np.maximum(2 * count / np.maximum(constants.SCATTER_MARGIN * scatter, constants.LEAST_SCATTER), 1)
+    return _chi_factor(freedom)
+
+
+def _chi_factor(freedom: Array | float) -> Array:
     return np.sqrt(freedom / chdtri(freedom, CONFIDENCE))
 
 

@@ -13,6 +13,7 @@ from polylevel.engine.loop import Context, Method, Standing, Steps
 from polylevel.engine.reporting import result_of
 from polylevel.engine.result import Result
 from polylevel.engine.runs_frame import RunsFrame
+from polylevel.least_squares.shrinkage.average import Borrowed
 from polylevel.least_squares.system import RankError
 from polylevel.least_squares.validation import ROUND_OFF, Validation
 from polylevel.models.runs import Batch
@@ -34,7 +35,7 @@ class _Part:
 
     @property
     def polynomial(self) -> Expansion:
-        return self.selection.fit * self.multiplier
+        return self.selection.polynomial * self.multiplier
 
     @property
     def validation(self) -> Validation:
@@ -106,7 +107,7 @@ class TableMethod(Method[Result]):
         (level,) = batch.levels
         values = batch.values[level]
         ones = np.ones(values.shape[1])
-        parts = [_Part(batch, batch.y, select(self._inputs, self._inputs.standardise(batch.y), values, None), ones)]
+        parts = [_Part(batch, batch.y, select(self._inputs, self._inputs.standardise(batch.y), values, None, None), ones)]
         if self._parts:
             # The level below is known exactly at paired points, and by its surrogate elsewhere.
             coarse = self._parts[-1]
@@ -117,7 +118,9 @@ class TableMethod(Method[Result]):
             surrogate = add([part.polynomial for part in self._parts])
             below = surrogate.space.products.apply(z, surrogate.coefficients)
             below[rows] = coarse.batch.values[level - 1][coarse_rows]
-            step = select(self._inputs, z, values - below, below)
+            importance = coarse.selection.importance
+            borrowed = None if importance is None else Borrowed(importance, surrogate)
+            step = select(self._inputs, z, values - below, below, borrowed)
             built = [replace(part, multiplier=part.multiplier * (1 + step.slope)) for part in self._parts]
             built.append(_Part(batch, y, step, ones))
             if not (parts[0].validation.estimate < np.hypot.reduce([part.validation.estimate for part in built])).all():

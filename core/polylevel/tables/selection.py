@@ -1,4 +1,4 @@
-"""Choose the terms for given rows by cross-validation of the whole selection, not just of its last fit."""
+"""Choose the fit for given rows by cross-validation of the whole selection, not just of its last fit."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,8 +9,12 @@ from polylevel import constants
 from polylevel._types import Array, IntArray, keep_going
 from polylevel.least_squares.estimator import Data, LevelFit, reselect
 from polylevel.least_squares.fit import Fit, solve
+from polylevel.least_squares.rivalry import is_exact, prefers_terms, size_of, spread_of
+from polylevel.least_squares.shrinkage.average import Borrowed
+from polylevel.least_squares.shrinkage.shrunk import Shrinkage, can_shrink
 from polylevel.least_squares.system import System
 from polylevel.least_squares.validation import Validation
+from polylevel.polynomials.expansion import Expansion
 from polylevel.polynomials.index_sets import merge
 from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.products import products_of
@@ -29,16 +33,20 @@ _FEW_VALUES = 8
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """values ≈ slope × control + fit."""
+    """values ≈ slope × control + polynomial."""
 
+    polynomial: Expansion
+    #: The terms that the rows determine by themselves. This is the polynomial, unless a shrunk fit does better.
     fit: Fit
     slope: Array
     validation: Validation
     #: Each row's residual while it was held out; NaN if it never was.
     residuals: Array
+    #: Each input's, if a prior was tuned.
+    importance: Array | None = None
 
 
-def select(inputs: Inputs, z: Array, values: Array, control: Array | None) -> Selection:
+def select(inputs: Inputs, z: Array, values: Array, control: Array | None, borrowed: Borrowed | None) -> Selection:
     # Repeats of a point stay together, or each would vouch for the other.
     _, point = np.unique(z, axis=0, return_inverse=True)
     points = int(point.max()) + 1
@@ -70,20 +78,59 @@ def select(inputs: Inputs, z: Array, values: Array, control: Array | None) -> Se
             # Beyond the last rows nothing can be held out, but there the folds' fits part ways.
             parting = np.sqrt(np.mean([_distance(fold[stage], whole) ** 2 for fold in paths], axis=0))
             errors[stage] = np.maximum(errors[stage], parting)
-    best = int(np.argmin(np.sum((errors * _importance(values)) ** 2, axis=1)))
+    best = int(np.argmin(np.sum((errors / spread_of(values)) ** 2, axis=1)))
 
     chosen = path[best]
     target = values if control is None else values - chosen.slope * control
     fit = solve(System(Space(inputs, chosen.indices), z, np.ones(len(z))), target)
     error = np.maximum(errors[best], _error_between_values(fit, z, target))
-    error = np.hypot(error, _error_beyond_values(fit, target, error))
-    # The error is more than its residuals now, so their scatter is no guide. Repeats of a point are no more evidence.
+    # Repeats of a point are no more evidence.
     count = min(points, int(np.count_nonzero(~np.isnan(residuals[best, :, 0]))) or points)
-    validation = Validation(np.tile(error, (count, 1)), np.ones(count), np.ones(count, dtype=bool), np.ones(count), 0)
-    return Selection(fit, chosen.slope, validation, residuals[best])
+    selection = Selection(fit, fit, chosen.slope, _validation(fit, target, error, count), residuals[best])
+    whole = data(place >= 0)
+    # A prior would be free to guess what lies between the values of a grid.
+    if is_exact(chosen) or (2 * counts <= points).any() or not can_shrink(means := _at_points(whole, place)):
+        return selection
+    return _or_shrunk(selection, chosen, means, place, borrowed)
 
 
-def _error_beyond_values(fit: Fit, target: Array, error: Array) -> Array:
+def _at_points(data: Data, place: IntArray) -> Data:
+    """One row for each place, with the mean of its repeats."""
+    repeats = np.bincount(place)
+
+    def mean(values: Array) -> Array:
+        sums = np.zeros((len(repeats), values.shape[1]))
+        np.add.at(sums, place, values)
+        return sums / repeats[:, None]
+
+    control = None if data.control is None else mean(data.control)
+    return Data(data.inputs, mean(data.z), np.ones(len(repeats)), mean(data.difference), control)
+
+
+def _or_shrunk(selection: Selection, chosen: LevelFit, means: Data, place: IntArray, borrowed: Borrowed | None) -> Selection:
+    shrinkage = Shrinkage(keep_going, {})
+    shrunk = shrinkage.fit(means, borrowed)
+    rows = chosen.data
+    importance = 1 / spread_of(rows.difference)
+    residuals = shrunk.residuals[place] + rows.difference - means.difference[place]
+    error = np.maximum(shrunk.validation.estimate, np.sqrt(np.mean(residuals[place >= shrunk.first_fresh] ** 2, axis=0)))
+    is_sparse = len(place) == len(means.z) and prefers_terms(chosen, shrunk, means.weights, importance)
+    # A prior that has seen only two thirds of the rows does worse, beside the final one, than a fold's terms do.
+    if is_sparse or 2 * size_of(selection.validation.estimate, importance) < size_of(error, importance):
+        return replace(selection, importance=shrunk.fit.importance)
+    polynomial, distance = shrinkage.expand(shrunk, error, np.zeros_like(error))
+    target = rows.difference if rows.control is None else rows.difference - shrunk.fit.slope * rows.control
+    validation = _validation(polynomial, target, np.hypot(error, distance), len(means.z) - shrunk.first_fresh)
+    return Selection(polynomial, selection.fit, shrunk.fit.slope, validation, residuals, shrunk.fit.importance)
+
+
+def _validation(fit: Expansion, target: Array, error: Array, count: int) -> Validation:
+    """The error is more than its residuals by now, so their scatter is no guide."""
+    error = np.hypot(error, _error_beyond_values(fit, target, error))
+    return Validation(np.tile(error, (count, 1)), np.ones(count), np.ones(count, dtype=bool), np.ones(count), 0)
+
+
+def _error_beyond_values(fit: Expansion, target: Array, error: Array) -> Array:
     """Where the fit goes past all values seen, it extrapolates, and is that much less accurate than among them."""
     inputs = fit.inputs
     y = inputs.quantile(np.random.default_rng(0).random((2048, len(inputs))), tabulated=True)
@@ -122,14 +169,10 @@ def _path(data: Data) -> Iterator[LevelFit]:
     for strictness in _STRICTNESS:
         for _ in range(4):
             terms = len(fit.indices)
-            fit, _ = reselect(fit, _importance(data.difference), none, keep_going, strictness, most)
+            fit, _ = reselect(fit, 1 / spread_of(data.difference), none, keep_going, strictness, most)
             if not 1.3 * terms < len(fit.indices) < 0.9 * most:
                 break
         yield fit
-
-
-def _importance(values: Array) -> Array:
-    return 1 / np.maximum(values.std(axis=0), 1e-12 * np.abs(values).max(axis=0) + 1e-100)
 
 
 def _distance(one: LevelFit, other: LevelFit) -> Array:

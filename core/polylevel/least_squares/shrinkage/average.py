@@ -14,6 +14,7 @@ from polylevel.least_squares.shrinkage.axes import Axes, has_logarithm
 from polylevel.least_squares.shrinkage.hypothesis import Conditioned, Hypothesis
 from polylevel.least_squares.shrinkage.output_map import OutputMap
 from polylevel.least_squares.shrinkage.prior import Prior
+from polylevel.polynomials.expansion import Expansion
 from polylevel.polynomials.inputs import Inputs
 
 #: Up to this many outputs each get a prior and a map of their own. More share a prior, tuned on the second number.
@@ -27,10 +28,20 @@ _LEAST_WEIGHT = 0.02
 
 @dataclass(frozen=True, eq=False)
 class Borrowed:
-    """What a coarser level has learnt: each input's importance, and the size of one output at given points."""
+    """What coarser levels have learnt: each input's importance, and the output. The methods are for one output."""
 
     importance: Array
-    size: Callable[[Array], Array] | None
+    output: Expansion
+
+    def relative(self, z: Array) -> Array:
+        """The output's size, kept from zero, where a correction need not vanish too."""
+        return np.hypot(self._at(z) / (self.output.norm + 1e-300), 0.1)
+
+    def standard(self, z: Array) -> Array:
+        return np.asarray((self._at(z) - self.output.mean) / (self.output.std + 1e-300))
+
+    def _at(self, z: Array) -> Array:
+        return self.output.space.products.apply(z, self.output.coefficients[:, 0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +69,10 @@ def learn(data: Data, borrowed: Borrowed | None, earlier: list[Member], checkpoi
         deviances = np.array([hypothesis.deviance for hypothesis in tuned])
         weights = np.exp(-constants.HYPOTHESIS_POWER * (deviances - deviances[0]) / 2)
         weights *= weights > _LEAST_WEIGHT * weights.sum()
+        if constants.ENSEMBLE and len(own.z) < 50:
+            picks = np.searchsorted(np.cumsum(weights / weights.sum()), (np.arange(4) + 0.5) / 4)
+            members += [Member(outputs, tuned[pick].tuned(own, checkpoint, sign * (constants.ENSEMBLE + k / 1000)), 1 / 8) for k, pick in enumerate(picks) for sign in (-1, 1)]
+            continue
         members += [Member(outputs, *pair) for pair in zip(tuned, weights / weights.sum(), strict=True) if pair[1]]
     return sorted(members, key=lambda member: -member.weight)
 
@@ -103,8 +118,10 @@ def _hypotheses(data: Data, borrowed: Borrowed | None, is_alone: bool) -> Iterat
                 yield replace(plain, output_map=OutputMap.logarithm(values))
         else:
             yield plain
-            if is_alone and borrowed and borrowed.size:
-                yield replace(plain, scale=borrowed.size)
+            if borrowed and borrowed.output.coefficients.shape[1] == 1:
+                yield replace(plain, scale=borrowed.relative)
+                axes = replace(plain.axes, directions=np.empty((0, len(data.inputs) + 1)), coarse=borrowed.standard)
+                yield Hypothesis(axes, plain.prior.restarted(1))
 
 
 class Average:

@@ -1,5 +1,6 @@
 """The polynomials of one input that a prior is written in: of its standard variable, or of its logarithm."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -24,6 +25,8 @@ class Axes:
     is_logarithmic: bool
     #: (R, N), a unit row of weights for each ridge.
     directions: Array
+    #: The coarsest level's output in standard units, if a correction is taken to depend on it as on one more input.
+    coarse: Callable[[Array], Array] | None = None
 
     @property
     def degree(self) -> int:
@@ -41,17 +44,18 @@ class Axes:
                 rows.append(list(_of_logarithm(law, self.degree).polynomials(_logarithm(law, column), self.degree)))
             else:
                 rows.append(list(law.polynomials(column, self.degree)))
-        return np.ascontiguousarray(np.array(rows)[:, 1:].transpose(0, 2, 1))
+        table = np.ascontiguousarray(np.array(rows)[:, 1:].transpose(0, 2, 1))
+        return table if self.coarse is None else self._with_normal(table, self.coarse(z)[None])
 
     def with_ridges(self, table: Array) -> Array:
-        if not len(self.directions):
-            return table
-        ridges = hermevander(self.directions @ table[:, :, 0], self.degree)[:, :, 1:]
-        return np.concatenate([table, ridges / np.cumprod(self._roots)])
+        return self._with_normal(table, self.directions @ table[:, :, 0]) if len(self.directions) else table
+
+    def _with_normal(self, table: Array, variables: Array) -> Array:
+        return np.concatenate([table, hermevander(variables, self.degree)[:, :, 1:] / np.cumprod(self._roots)])
 
     def gradient(self, table: Array, by_table: Array) -> Array:
         """By the directions, of a function whose derivatives by the table are given. φ_k′ is √k φ_{k−1}."""
-        N = len(self.inputs)
+        N = self.directions.shape[1]
         by_sums = by_table[N:, :, 0] + (by_table[N:, :, 1:] * table[N:, :, :-1]) @ self._roots[1:]
         return by_sums @ table[:N, :, 0].T
 

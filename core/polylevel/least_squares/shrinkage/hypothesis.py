@@ -15,7 +15,9 @@ from polylevel.least_squares.shrinkage.axes import Axes
 from polylevel.least_squares.shrinkage.output_map import OutputMap
 from polylevel.least_squares.shrinkage.posterior import Posterior
 from polylevel.least_squares.shrinkage.prior import Prior
+from polylevel.sampling.mixture import Mixture
 
+_QUADRATURE_POINTS = 1000
 _MOST_STEPS = 60
 #: The search ends when a step gains less than about this much deviance.
 _LEAST_GAIN = 0.01
@@ -35,7 +37,7 @@ class Hypothesis:
     #: −2 log of its posterior density, at the runs that it was tuned on.
     deviance: float = np.inf
 
-    def tuned(self, data: Data, checkpoint: Checkpoint) -> "Hypothesis":
+    def tuned(self, data: Data, checkpoint: Checkpoint, rng=None) -> "Hypothesis":
         """With the most probable scores, found by L-BFGS. They are the prior's, then the ridges' turns, then the bend."""
         plain = self.axes.of_inputs(data.z)
         scales = self.scales(data.z)
@@ -74,10 +76,11 @@ class Hypothesis:
             if self.learns_map and trial.output_map:
                 change = trial.output_map.normalised_by_bend(data.difference)
                 by_bend = constants.PRIOR_BEND * np.sum(posterior.deviance_by_values * change)
-            return posterior.deviance + x @ x, np.concatenate([by_scores, by_turns.ravel(), [by_bend]]) + 2 * x
+            return posterior.deviance + (x - centre) @ (x - centre), np.concatenate([by_scores, by_turns.ravel(), [by_bend]]) + 2 * (x - centre)
 
         bend = self.output_map.bend / constants.PRIOR_BEND if self.learns_map and self.output_map else 0
         start = np.concatenate([self.prior.scores, np.zeros(first.size), [bend]])
+        centre = 0 if rng is None else rng * np.random.default_rng(int(abs(rng) * 1000) % 97).standard_normal(len(start))
         # L-BFGS-B stops on a relative gain, so the objective is moved to a known size.
         offset = 1e4 - objective(start)[0]
 
@@ -91,7 +94,7 @@ class Hypothesis:
 
     def with_ridge(self, data: Data) -> "Hypothesis":
         """The first ridge starts along the linear terms, and later ones along the strongest interaction left."""
-        N = len(data.inputs)
+        N = self.axes.directions.shape[1]
         linear = self.axes.of_inputs(data.z)[:, :, 0] * self.prior.variances[:N, :1]
         dual = Conditioned(self, data).posterior.dual[:, 0]
         direction = linear @ dual
@@ -99,6 +102,7 @@ class Hypothesis:
             interactions = (linear * dual) @ linear.T
             np.fill_diagonal(interactions, 0)
             direction = np.linalg.svd(interactions)[0][:, 0]
+        direction = direction / (np.abs(direction).max() + 1e-300) + 1e-9
         directions = np.vstack([self.axes.directions, direction / np.linalg.norm(direction)])
         return replace(self, axes=replace(self.axes, directions=directions), prior=self.prior.restarted(1))
 
@@ -151,6 +155,17 @@ class Conditioned:
 
     def uncertainty(self, z: Array) -> "Uncertainty":
         return self._uncertainty(self._hypothesis.axes.table(z), self._hypothesis.scales(z))
+
+    def everywhere(self, rng: np.random.Generator) -> tuple["Uncertainty", Array]:
+        """At points that reach far into the tails, with the weights that turn its squares into the output's mean square."""
+        inputs = self._data.inputs
+        N = len(inputs)
+        indices = np.vstack([np.zeros((1, N), dtype=np.int64), *(k * np.eye(N, dtype=np.int64) for k in (1, 3))])
+        shares = np.append(N, np.ones(2 * N))
+        mixture = Mixture.empty(inputs, "optimal").batch(indices, shares, _QUADRATURE_POINTS)
+        z = mixture.draw(rng, stratified=True)
+        uncertainty = self.uncertainty(z)
+        return uncertainty, mixture.weights(z) * uncertainty.stretch**2 / len(z)
 
     def _uncertainty(self, table: Array, scales: Array) -> "Uncertainty":
         cross = self._cross(table, scales)

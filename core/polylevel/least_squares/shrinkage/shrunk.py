@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from polylevel import constants
 from polylevel._types import Array, Checkpoint
-from polylevel.least_squares.estimator import Data
+from polylevel.least_squares.estimator import MAX_TERMS, Data
 from polylevel.least_squares.re_expansion import re_expand
 from polylevel.least_squares.shrinkage.average import Average, Borrowed, Member, learn
-from polylevel.least_squares.validation import Validation
+from polylevel.least_squares.validation import PriorValidation, Validation
 from polylevel.polynomials.expansion import Expansion
-from polylevel.sampling.mixture import Mixture
 
 #: A prior is tuned on at most this many runs, and fitted to at most the second number, since both take M³ operations.
-MOST_TUNING_RUNS = 256
+MOST_TUNING_RUNS = 500
 MOST_RUNS = 1500
 _MOST_INPUTS = 50
 _MOST_OUTPUTS = 1000
+#: A polynomial this close to a fit, beside the fit's own error, adds half a per cent to that.
+_CLOSENESS = 0.1
 #: Fewer runs say nothing of a prior.
 _LEAST_RUNS = 2
 
@@ -58,19 +58,18 @@ class Shrunk:
 
         So residuals speak for the inputs' law even where the runs were not drawn from it.
         """
-        z = Mixture.of_the_inputs(self.data.inputs, "input", 1000).draw(np.random.default_rng(0), stratified=True)
-        everywhere = self.fit.leader.uncertainty(z)
-        mean_square = np.mean((everywhere.variances + everywhere.noise) * everywhere.stretch**2)
+        everywhere, shares = self.fit.leader.everywhere(np.random.default_rng(0))
+        mean_square = shares @ (everywhere.variances + everywhere.noise)
         weights = mean_square / np.maximum(self.fit.leader.left_out_variances, mean_square / 10)
         is_fresh = np.arange(len(weights)) >= self.first_fresh
-        return Validation(self.residuals, weights, is_fresh, weights[is_fresh], 1 + (self.data.control is not None))
+        return PriorValidation(self.residuals, weights, is_fresh, weights[is_fresh], 1 + (self.data.control is not None))
 
 
 class Shrinkage:
     """Fits runs that arrive in order. Whatever takes long is kept in `memo`, which a study's replays can share."""
 
     def __init__(self, checkpoint: Checkpoint, memo: dict[Hashable, Any]) -> None:
-        self._checkpoint = checkpoint
+        self.checkpoint = checkpoint
         self._memo = memo
         #: The priors, by the number of runs that they were tuned on.
         self._stages: dict[int, list[Member]] = {}
@@ -86,21 +85,25 @@ class Shrinkage:
         for count in sorted(wanted):
             first = data.of_rows(slice(count))
             before = self._stages.get(max((fewer for fewer in self._stages if fewer < count), default=0), [])
-            tune = partial(learn, first, borrowed, before, self._checkpoint)
+            tune = partial(learn, first, borrowed, before, self.checkpoint)
             self._stages[count] = self._remembered("prior", first, tune)
         counts = sorted(count for count in self._stages if count >= usable.start)
         fits = {count: Average(self._stages[count], data) for count in counts}
         earlier = [(slice(*ends), fits[ends[0]]) for ends in itertools.pairwise([*counts, M]) if ends[0] < M]
         return Shrunk(data, fits[counts[-1]], earlier)
 
-    def expand(self, shrunk: Shrunk, error: Array) -> tuple[Expansion, Array]:
-        """The fit as one polynomial, much closer to it than its own `error`; and the distance that is left."""
+    def expand(self, shrunk: Shrunk, error: Array, allowed: Array) -> tuple[Expansion, Array]:
+        """The fit as one polynomial, much closer to it than its own `error`; and a bound on the distance that is left.
+
+        `allowed` is the error that a tolerance allows, or 0. It spares terms that it does not need, and gets more
+        than usual if it needs them.
+        """
         data = shrunk.data
-        N = len(data.inputs)
         floor = 1e-13 * np.abs(data.difference).max(axis=0) + 1e-100
-        aim = np.maximum(constants.RE_EXPANSION_SHARE * error, floor)
-        linear = np.eye(N + 1, N, -1, dtype=np.int64)
-        expand = partial(re_expand, shrunk.fit, data.inputs, linear, aim, self._checkpoint)
+        aim = np.maximum(_CLOSENESS * np.maximum(error, allowed), floor)
+        # Further terms take seconds, which a tolerance that needs them is worth, and so are many runs.
+        enough = np.where((allowed > 0) | (len(data.z) > MAX_TERMS / 10), np.maximum(error, allowed / 2), np.inf)
+        expand = partial(re_expand, shrunk.fit, data.inputs, aim, enough, self.checkpoint)
         polynomial, distance = self._remembered("polynomial", data, expand)
         return polynomial, distance
 

@@ -10,15 +10,14 @@ from polylevel.least_squares.shrinkage.hypothesis import Conditioned
 from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.reach import Reach
 from polylevel.sampling.greedy import choose_rows
-from polylevel.sampling.mixture import Mixture
 
-#: The candidates, and the points at which the variance is averaged.
+#: The candidates that points are chosen from.
 _POOL = 1000
 
 
 def first_points(inputs: Inputs, count: int, rng: np.random.Generator, reach: Reach) -> Array:
     """Before any value is known. Each leading part of them is a good design too."""
-    start = reach.clip(_draw(inputs, 1, rng))
+    start = reach.clip(_candidates(inputs, 1, rng))
     nothing = Data(inputs, start, np.ones(1), np.zeros((1, 1)), None)
     return np.vstack([start, next_points(Conditioned(untuned(inputs), nothing), count - 1, rng, reach)])
 
@@ -26,13 +25,9 @@ def first_points(inputs: Inputs, count: int, rng: np.random.Generator, reach: Re
 def next_points(fit: Conditioned, count: int, rng: np.random.Generator, reach: Reach) -> Array:
     pool = reach.clip(_candidates(reach.inputs, max(_POOL, 2 * count), rng))
     there = fit.uncertainty(pool)
-    everywhere = fit.uncertainty(_draw(reach.inputs, _POOL, rng))
-    images = there.covariance(everywhere) * everywhere.stretch
+    everywhere, weights = fit.everywhere(rng)
+    images = there.covariance(everywhere) * np.sqrt(weights)
     return pool[choose_rows(images, there.covariance(there).__getitem__, there.variances + there.noise, count)]
-
-
-def _draw(inputs: Inputs, count: int, rng: np.random.Generator) -> Array:
-    return Mixture.of_the_inputs(inputs, "input", count).draw(rng, stratified=True)
 
 
 def _candidates(inputs: Inputs, count: int, rng: np.random.Generator) -> Array:

@@ -136,40 +136,30 @@ class AdaptiveLevel:
     def slope(self) -> Array:
         return self._term.slope
 
-    def shrink(self, borrowed: Borrowed | None, importance: Array, is_chosen: bool, checkpoint: Checkpoint) -> None:
+    def shrink(self, borrowed: Borrowed | None, importance: Array, allowed: Array, is_chosen: bool) -> None:
         """Think harder about the runs of the last fit, and take the best of its terms, new terms and a shrunk fit.
 
-        `is_chosen` says that too few points are drawn to weigh the residuals by, so the prior has to.
+        `allowed` is the error that the tolerance leaves this level. `is_chosen` says that too few points are drawn to
+        weigh the residuals by, so that the prior has to.
         """
-        data = self.fit.data
-        self.shrunk = shrunk = self.shrinkage.fit(data, borrowed)
-        if is_chosen:
-            validation = shrunk.validation
-            self._replace_term(validation=validation.of(self.fit.leave_one_out, len(self._indices)))
-        else:
-            validation = self._validation(shrunk.residuals, shrunk.first_fresh, 1)
-        sparse = chosen_anew(self.fit.with_columns(), importance, checkpoint)
-        is_sparse = prefers_terms(sparse, shrunk, validation.weights, importance)
-        if is_sparse:
-            best = min(validation, self.validation, key=lambda own: size_of(own.bound, importance))
+        self.shrunk = shrunk = self.shrinkage.fit(self.fit.data, borrowed)
+        validation = shrunk.validation if is_chosen else self._validation(shrunk.residuals, shrunk.first_fresh, 1)
+        present = validation.of(self.fit.leave_one_out, len(self._indices)) if is_chosen else self.validation
+        sparse = chosen_anew(self.fit.with_columns(), importance, self.shrinkage.checkpoint)
+        if prefers_terms(sparse, shrunk, validation.weights, importance):
+            best = min(validation, present, key=lambda own: size_of(own.bound, importance))
             if is_exact(sparse):
                 best = validation.of(sparse.leave_one_out, len(sparse.indices))
-            self._replace_term(Expansion(Space(self.inputs, sparse.indices), sparse.coefficients), sparse.slope, best)
-        elif is_chosen or size_of(validation.estimate, importance) < size_of(self.validation.estimate, importance):
-            polynomial, distance = self.shrinkage.expand(shrunk, validation.estimate)
-            self._replace_term(polynomial, shrunk.fit.slope, replace(validation, further=distance))
+            self._adopt(Expansion(Space(self.inputs, sparse.indices), sparse.coefficients), sparse.slope, best)
+        elif is_chosen or size_of(validation.estimate, importance) < size_of(present.estimate, importance):
+            polynomial, distance = self.shrinkage.expand(shrunk, validation.estimate, allowed)
+            self._adopt(polynomial, shrunk.fit.slope, replace(validation, further=distance))
 
-    def _replace_term(
-        self, polynomial: Expansion | None = None, slope: Array | None = None, validation: Validation | None = None
-    ) -> None:
-        self.validation = validation or self.validation
-        slope = self.slope if slope is None else slope
-        held_out = partial(_held_out, self.fit.data, slope, self.validation.residuals)
-        polynomial = self._term.polynomial if polynomial is None else polynomial
-        self._term = replace(
-            self._term, polynomial=polynomial, slope=slope, validation=self.validation, held_out=held_out
-        )
-        self.history[-1] = self.history[-1]._replace(estimate=self.validation.estimate)
+    def _adopt(self, polynomial: Expansion, slope: Array, validation: Validation) -> None:
+        self.validation = validation
+        self.history[-1] = self.history[-1]._replace(estimate=validation.estimate)
+        held_out = partial(_held_out, self.fit.data, slope, validation.residuals)
+        self._term = replace(self._term, polynomial=polynomial, slope=slope, validation=validation, held_out=held_out)
 
     def _validation(self, residuals: Array, first_fresh: int, terms: int) -> Validation:
         """The drawn points from this row on had no say in the choices behind these residuals."""

@@ -1,13 +1,13 @@
 """The levels in use, and the runs that they share. A point drawn for one level is run on all coarser ones too."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from polylevel import constants
 from polylevel._types import Array
+from polylevel.engine.certificate import Certificate
 from polylevel.engine.corrections import Correction
 from polylevel.engine.estimate import PolynomialSum, multipliers_of
 from polylevel.engine.loop import Context
@@ -19,7 +19,6 @@ from polylevel.least_squares.shrinkage.shrunk import Shrinkage, can_shrink
 from polylevel.models.runs import Batch
 from polylevel.multilevel.adaptive.allocation import MOST_CHOSEN, seeks_least_error
 from polylevel.multilevel.adaptive.level import AdaptiveLevel, Sample
-from polylevel.polynomials.expansion import Expansion
 from polylevel.sampling.mixture import Mixture
 
 
@@ -55,6 +54,8 @@ class Levels(list[AdaptiveLevel]):
         self._seen.add((batch.levels[-1], batch.y.tobytes()))
         while batch.levels[-1] > self[-1].number:
             self._add(self[-1].number + 1)
+        # Drawn points come last, where they can validate a prior that was tuned on the first ones.
+        self._take_probes()
         z = self._model.inputs.standardise(batch.y)
         chosen = batch.role["chosen"]
         if chosen < len(z):
@@ -69,7 +70,6 @@ class Levels(list[AdaptiveLevel]):
                     if set(level.levels[-3:]) <= values.keys() and level.number >= batch.role.get("new from", 0):
                         level.add(sample)
         refined = self.numbered(batch.levels[-1])
-        self._take_probes()
         if batch.is_given:
             self._context.budget.given_work += len(z) * self._context.budget.point_cost(batch.levels)
             for level in self[: self.index(refined) + 1 if refined else 0]:
@@ -77,14 +77,14 @@ class Levels(list[AdaptiveLevel]):
         elif refined and refined.samples:
             refined.refit()
 
-    def estimate(self) -> PolynomialSum:
+    def estimate(self, last: Certificate | None) -> PolynomialSum:
         self._take_probes()
         for level in self:
             # What a probe has found must show at once.
             if level.is_stale or (level.history[-1].points < level.size and not level.samples[-1].is_drawn):
                 level.refit()
         self._drop_unstable()
-        self._shrink()
+        self._shrink(last)
         budget = self._context.budget
         terms = [level.term(budget.work_on(level.number)) for level in self]
         estimate = PolynomialSum(terms, self[-1].levels, extrapolates=self._extrapolate)
@@ -122,26 +122,23 @@ class Levels(list[AdaptiveLevel]):
     def _new_shrinkage(self) -> Shrinkage:
         return Shrinkage(self._context.budget.checkpoint, self._memo)
 
-    def _shrink(self) -> None:
+    def _shrink(self, last: Certificate | None) -> None:
         """Think harder where runs are dear or few, unless a level's error is well within the tolerance as it is."""
         context = self._context
         is_chosen = seeks_least_error(context)
         size = spread_of(self[0].fit.data.difference)
-        allowed = context.goal.tolerance(size, size, size) * (context.goal.has_tolerance and not is_chosen)
+        tolerance = last.tolerance if last else context.goal.tolerance(size, size, size)
+        allowed = tolerance * (context.goal.has_tolerance and not is_chosen)
         multipliers = multipliers_of([level.slope for level in self], np.zeros_like(size))
-        for position, level in enumerate(self):
-            matters = (level.validation.bound * np.abs(multipliers[position]) * len(self) ** 0.5 > allowed / 2).any()
-            is_worth_it = matters and (is_chosen or context.budget.is_dear(level.levels))
+        for position, (level, multiplier) in enumerate(zip(self, multipliers, strict=True)):
+            share = allowed / np.maximum(np.abs(multiplier), 1e-6) / np.sqrt(len(self))
+            is_worth_it = (level.validation.bound > share / 2).any() and (is_chosen or context.budget.is_dear(level.levels))
             if is_worth_it and level.shrunk is None and can_shrink(level.fit.data) and not is_exact(level.fit):
-                is_by_prior = is_chosen and level.size <= MOST_CHOSEN
-                level.shrink(self._borrowed(position), 1 / size, is_by_prior, context.budget.checkpoint)
+                level.shrink(self._borrowed(position), 1 / size, share, is_chosen and level.size <= MOST_CHOSEN)
 
     def _borrowed(self, position: int) -> Borrowed | None:
         below = next((level.shrunk for level in reversed(self[:position]) if level.shrunk), None)
-        if below is None:
-            return None
-        base = self[0].term(0).polynomial
-        return Borrowed(below.fit.importance, partial(_relative_size, base) if base.norm.shape == (1,) else None)
+        return below and Borrowed(below.fit.importance, self[0].term(0).polynomial)
 
     def _take_probes(self) -> None:
         """A hierarchy's next level is in use once its corners have been run."""
@@ -176,8 +173,3 @@ class Levels(list[AdaptiveLevel]):
         if (4 * away[finest.levels[-2]] <= size).all():
             wild = [number for number, gap in away.items() if (gap > 4 * size).any() and (gap >= size).all()]
             self.drop(number for number in finest.levels if number <= max(wild, default=-1))
-
-
-def _relative_size(output: Expansion, z: Array) -> Array:
-    """It is kept from zero, where a correction need not vanish too."""
-    return np.hypot(output.space.products.apply(z, output.coefficients[:, 0]) / (output.norm + 1e-300), 0.1)

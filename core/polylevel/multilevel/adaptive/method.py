@@ -1,6 +1,7 @@
 """The adaptive method: take whichever step buys the most error for its cost."""
 
 from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,12 +51,12 @@ class AdaptiveMethod(Method[Result]):
             self._take(batches)
             self.is_replaying = batches is not rounds[-1]
             if self._levels.can_be_fitted:
-                certificate = yield self._levels.estimate
+                certificate = yield partial(self._levels.estimate, certificate)
         while True:
             batches = self._next_round(certificate) if certificate else self._first_round()
             yield batches
             self._take(batches)
-            certificate = yield self._levels.estimate
+            certificate = yield partial(self._levels.estimate, certificate)
 
     def report(self, standing: Standing) -> Result:
         certificate = standing.certificate
