@@ -1,6 +1,6 @@
 """Does `converged` mean that the tolerance is met? Run a method over a catalogue, and count.
 
-python benchmarks/error_bounds.py {tuning,thresholds,held-out} [--method adaptive] [--seeds 10] [--only TEXT]
+python benchmarks/error_bounds.py {tuning,thresholds,held-out} [--method adaptive] [--seeds 10] [--only TEXT] [--cheap]
 
 The constants may be set on the first two catalogues only.
 """
@@ -90,8 +90,10 @@ def trial(case: Case, tolerance: float, seed: int, method: str) -> Trial:
     )
 
 
-def trials(name: str, method: str, only: str, seed: int) -> list[Trial]:
-    cases = (case for case in CATALOGUES[name](seed).values() if only in case.name)
+def trials(name: str, method: str, only: str, cheap: bool, seed: int) -> list[Trial]:
+    cases = [case for case in CATALOGUES[name](seed).values() if only in case.name]
+    for case in cases:
+        case.model.cheap |= cheap
     usable = (case for case in cases if case.model.rates or method in ("adaptive", "expectation"))
     return [trial(case, tolerance, seed, method) for case in usable for tolerance in case.tolerances]
 
@@ -115,11 +117,12 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--only", default="")
+    parser.add_argument("--cheap", action="store_true", help="declare every model cheap, so that no prior is tuned")
     parser.add_argument("--rows", choices=("all", "faults", "none"), default="faults")
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     with ProcessPoolExecutor() as pool:
-        by_seed = list(pool.map(partial(trials, arguments.catalogue, arguments.method, arguments.only), seeds))
+        by_seed = list(pool.map(partial(trials, arguments.catalogue, arguments.method, arguments.only, arguments.cheap), seeds))
     rows = defaultdict(dict)
     for seed, found in zip(seeds, by_seed, strict=True):
         for run in found:
@@ -127,6 +130,7 @@ def main() -> None:
     for (name, tolerance), runs in rows.items():
         wrong = [f"seed {seed}: {run.ratio:.1f}" for seed, run in runs.items() if run.converged and run.ratio > 1]
         unmet = [f"seed {seed}: {run.status}" for seed, run in runs.items() if run.is_smooth and not run.converged]
+        unmet += [f"seed {seed}: unbounded, {run.ratio:.2f}" for seed, run in runs.items() if not run.is_bounded]
         if arguments.rows == "all" or (arguments.rows == "faults" and wrong + unmet):
             work, seconds = np.median([(run.work, run.seconds) for run in runs.values()], axis=0)
             converged = sum(run.converged for run in runs.values())

@@ -106,16 +106,21 @@ MOST_RIDGES = 3
 RIDGE_COST = 2.0
 #: The standard deviation of a ridge's weight, as a share of its own first guess and of an average weight.
 RIDGE_SPREAD = 0.3
-PRIOR_MARGIN = 1.75
-PLANNED_GROWTH = 0.4
-FIRST_SHARE = 0.45
-CARRY = 1
-TRUSTED_ERROR = 0.01
-ENSEMBLE = 0
-DEAR_SECONDS = 0.01
-SPARSE_ADVANTAGE = 4.0
 #: Hypotheses are averaged by this power of their posterior density.
 HYPOTHESIS_POWER = 0.5
+#: A mapped fit whose relative error is this may go to three times the map's steepest slope among the runs.
+TRUSTED_ERROR = 0.01
+#: Chosen terms are preferred where their leave-one-out error is this many times less than the shrunk fit's.
+SPARSE_ADVANTAGE = 4.0
+#: The margin on an error whose residuals only the prior can weigh.
+PRIOR_MARGIN = 1.75
+
+# Spending a budget.
+
+#: A point is dear if it takes longer than this.
+DEAR_SECONDS = 0.01
+#: The share of a small budget that is spent before anything is learnt.
+FIRST_SHARE = 0.45
 
 # Giving up.
 

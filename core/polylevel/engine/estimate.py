@@ -1,7 +1,7 @@
 """What a method has made of its runs, in the form that the certificate judges."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -12,7 +12,7 @@ from polylevel.engine.corrections import Correction
 from polylevel.least_squares.validation import ROUND_OFF, Validation, blind_spot, root_mean_square, support
 from polylevel.polynomials.expansion import Expansion, add
 from polylevel.polynomials.index_sets import contains, keys_of
-from polylevel.polynomials.reach import Beyond, Reach
+from polylevel.polynomials.reach import Beyond, Reach, cut_sides
 from polylevel.polynomials.tails import Tail, assess_tails
 
 #: A cut tail that moves a moment by less than this much of the standard deviation only widens the intervals.
@@ -71,8 +71,14 @@ class Term:
     #: Computed only if asked for: ‖G − I‖; and the points, with the polynomial's value at each when it is left out.
     gram_deviation: Callable[[], float]
     held_out: Callable[[], tuple[Array, Array]] | None = None
-    #: The terms that its points determine, if the polynomial has more.
+    #: The terms that its points determine, if the polynomial is a shrunk fit, which has more.
     resolved: IntArray | None = None
+
+    def reach(self, allowed: Reach) -> Reach:
+        """Draws follow the chosen terms into the tails. They do not follow a shrunk fit, so only its runs vouch for it."""
+        if self.resolved is not None:
+            allowed = replace(allowed, sides=0.5 * cut_sides(allowed.inputs))
+        return allowed.covering(self.z)
 
     @property
     def blind_spot(self) -> float:
@@ -113,7 +119,7 @@ class PolynomialSum:
         sampling_error = np.maximum(np.hypot.reduce(errors), ROUND_OFF * largest)
         reach = Reach.of(surrogate.inputs, self.beyond_reach)
         beyond = [
-            Beyond(reach.covering(term.z), part, error * (not term.validation.covers_tails))
+            Beyond(term.reach(reach), part, error * (not term.validation.covers_tails))
             for term, part, error in zip(self.terms, parts, errors, strict=True)
         ]
         reach_error = np.hypot.reduce([part.error for part in beyond])

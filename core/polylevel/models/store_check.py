@@ -77,13 +77,14 @@ class StoreCheck:
         self.passed[level] = own
         solvers = self._solvers(level)
         has_runs = self._store.count(level) > 0
-        if is_known or self._is_on or not has_runs:
-            self._pure.add(level)
+        is_pure = is_known or self._is_on or not has_runs
         if not is_known:
             # Unchecked, the level may come to hold the runs of two solvers, so neither can be taken on trust.
-            current = [own] if level in self._pure else []
+            current = [own] if is_pure else []
             earlier = [*solvers["earlier"], *solvers["current"], own] if has_runs else []
             self._store.set_fact(f"solvers {level}", {"current": current, "earlier": earlier[-_REMEMBERED:]})
+        if is_pure:
+            self._pure.add(level)
         self.files.trust(level, is_known)
 
     def _repeat(self, level: int, is_known: bool) -> None:

@@ -31,10 +31,9 @@ class Reach:
     def of(cls, inputs: Inputs, probability: float) -> "Reach":
         """Heavy tails get less than that probability, so that none holds a greater share of its input's variance."""
         sides = np.zeros((2, len(inputs)))
-        for column, law in enumerate(inputs.marginals):
-            for side, end in enumerate(_ENDS):
-                if probability and (law.tail_points * end > 0).any():
-                    sides[side, column] = min(probability, np.interp(probability, *_variance_shares(law, side)))
+        for side, column in np.argwhere(cut_sides(inputs)).tolist() if probability else ():
+            shares = _variance_shares(inputs.marginals[column], side)
+            sides[side, column] = min(probability, np.interp(probability, *shares))
         return cls(inputs, probability, _or_to_the_cut(sides))
 
     def covering(self, z: Array) -> "Reach":
@@ -109,6 +108,11 @@ class Beyond:
         # The error within is taken to be that of the next two degrees.
         degree = min(overlap.shape[1] + 1, law.max_degree)
         return np.minimum(change, _amplification(law, side, probability, degree) * self.within)
+
+
+def cut_sides(inputs: Inputs) -> np.ndarray:
+    """(2, N): whether each input's law is cut off below, and above."""
+    return np.array([[(law.tail_points * end > 0).any() for law in inputs.marginals] for end in _ENDS])
 
 
 def _or_to_the_cut(probabilities: Array) -> Array:

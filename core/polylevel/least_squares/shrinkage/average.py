@@ -11,7 +11,8 @@ from polylevel import constants
 from polylevel._types import Array, Checkpoint
 from polylevel.least_squares.estimator import Data
 from polylevel.least_squares.shrinkage.axes import Axes, has_logarithm
-from polylevel.least_squares.shrinkage.hypothesis import Conditioned, Hypothesis
+from polylevel.least_squares.shrinkage.conditioned import Conditioned
+from polylevel.least_squares.shrinkage.hypothesis import Hypothesis
 from polylevel.least_squares.shrinkage.output_map import OutputMap
 from polylevel.least_squares.shrinkage.prior import Prior
 from polylevel.polynomials.expansion import Expansion
@@ -69,10 +70,6 @@ def learn(data: Data, borrowed: Borrowed | None, earlier: list[Member], checkpoi
         deviances = np.array([hypothesis.deviance for hypothesis in tuned])
         weights = np.exp(-constants.HYPOTHESIS_POWER * (deviances - deviances[0]) / 2)
         weights *= weights > _LEAST_WEIGHT * weights.sum()
-        if constants.ENSEMBLE and len(own.z) < 50:
-            picks = np.searchsorted(np.cumsum(weights / weights.sum()), (np.arange(4) + 0.5) / 4)
-            members += [Member(outputs, tuned[pick].tuned(own, checkpoint, sign * (constants.ENSEMBLE + k / 1000)), 1 / 8) for k, pick in enumerate(picks) for sign in (-1, 1)]
-            continue
         members += [Member(outputs, *pair) for pair in zip(tuned, weights / weights.sum(), strict=True) if pair[1]]
     return sorted(members, key=lambda member: -member.weight)
 
@@ -93,7 +90,7 @@ def _search(
         if tuned[-1].deviance > best.deviance:
             break
         best = tuned[-1]
-    if known and len(data.z) <= _SEARCH_RUNS and constants.CARRY:
+    if known and len(data.z) <= _SEARCH_RUNS:
         tuned.append(known[0].for_more_runs(data).tuned(data, checkpoint))
     return sorted(tuned, key=_deviance)
 
@@ -135,8 +132,8 @@ class Average:
         #: Each input's a, less what all have in common.
         self.importance = members[0].hypothesis.prior.importance[: len(data.inputs)]
 
-    def __call__(self, z: Array) -> Array:
-        return self._mean(lambda fit: fit(z))
+    def __call__(self, z: Array, is_straight: bool = False) -> Array:
+        return self._mean(lambda fit: fit(z, is_straight))
 
     @cached_property
     def slope(self) -> Array:

@@ -6,7 +6,7 @@ from scipy.special import ndtr, ndtri
 from polylevel._types import Array
 from polylevel.least_squares.estimator import Data
 from polylevel.least_squares.shrinkage.average import untuned
-from polylevel.least_squares.shrinkage.hypothesis import Conditioned
+from polylevel.least_squares.shrinkage.conditioned import Conditioned
 from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.reach import Reach
 from polylevel.sampling.greedy import choose_rows

@@ -119,7 +119,6 @@ class AdaptiveLevel:
             0.0,
             partial(_gram_deviation, data, self._indices),
             partial(_held_out, data, self.fit.slope, self.validation.residuals),
-            self._indices,
         )
 
     def refit_with_new_terms(self, checkpoint: Checkpoint) -> None:
@@ -154,6 +153,7 @@ class AdaptiveLevel:
         elif is_chosen or size_of(validation.estimate, importance) < size_of(present.estimate, importance):
             polynomial, distance = self.shrinkage.expand(shrunk, validation.estimate, allowed)
             self._adopt(polynomial, shrunk.fit.slope, replace(validation, further=distance))
+            self._term = replace(self._term, resolved=self._indices)
 
     def _adopt(self, polynomial: Expansion, slope: Array, validation: Validation) -> None:
         self.validation = validation

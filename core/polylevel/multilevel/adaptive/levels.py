@@ -43,6 +43,11 @@ class Levels(list[AdaptiveLevel]):
         """Given runs may leave a level with too few."""
         return all(level.size >= 2 for level in self)
 
+    @property
+    def seeks_least_error(self) -> bool:
+        """Whoever names another measure wants to see what its draws do."""
+        return self.measure == "optimal" and seeks_least_error(self._context)
+
     def numbered(self, number: int) -> AdaptiveLevel | None:
         return next((level for level in self if level.number == number), None)
 
@@ -125,7 +130,7 @@ class Levels(list[AdaptiveLevel]):
     def _shrink(self, last: Certificate | None) -> None:
         """Think harder where runs are dear or few, unless a level's error is well within the tolerance as it is."""
         context = self._context
-        is_chosen = seeks_least_error(context)
+        is_chosen = self.seeks_least_error
         size = spread_of(self[0].fit.data.difference)
         tolerance = last.tolerance if last else context.goal.tolerance(size, size, size)
         allowed = tolerance * (context.goal.has_tolerance and not is_chosen)

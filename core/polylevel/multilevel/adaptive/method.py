@@ -15,7 +15,7 @@ from polylevel.engine.result import Result
 from polylevel.least_squares.estimator import LevelFit
 from polylevel.least_squares.validation import root_mean_square
 from polylevel.models.runs import Batch
-from polylevel.multilevel.adaptive.allocation import MOST_CHOSEN, first_sizes, seeks_least_error
+from polylevel.multilevel.adaptive.allocation import MOST_CHOSEN, first_sizes
 from polylevel.multilevel.adaptive.design import first_points, next_points
 from polylevel.multilevel.adaptive.level import AdaptiveLevel
 from polylevel.multilevel.adaptive.levels import Levels
@@ -81,7 +81,7 @@ class AdaptiveMethod(Method[Result]):
 
     def _first_round(self) -> list[Batch]:
         finest = self._levels[-1]
-        if seeks_least_error(self.context):
+        if self._levels.seeks_least_error:
             return self._first_design()
         probes = self.context.probes.fixed(finest.levels)
         # A small budget is better spent on drawn points.
@@ -113,7 +113,7 @@ class AdaptiveMethod(Method[Result]):
         repeats = [] if self._moves.awaits_terms else self._noise.test(level, 1 / importance)
         if repeats and BATCH_UNIT * self.budget.cost_of(repeats) <= self.budget.remaining_work:
             return repeats
-        if level.shrunk and seeks_least_error(self.context) and level.size + move.size <= MOST_CHOSEN:
+        if level.shrunk and self._levels.seeks_least_error and level.size + move.size <= MOST_CHOSEN:
             self._reselect(level, importance).release_columns()
             reach = needed_reach(level.inputs, certificate)
             z = next_points(level.shrunk.fit.leader, move.size, self._stream(), reach)

@@ -10,7 +10,6 @@ from polylevel._types import Array
 from polylevel.engine.certificate import Certificate
 from polylevel.engine.loop import Context
 from polylevel.models.status import Halt
-from polylevel.multilevel.adaptive.allocation import seeks_least_error
 from polylevel.multilevel.adaptive.level import AdaptiveLevel
 from polylevel.multilevel.adaptive.levels import Levels
 from polylevel.multilevel.adaptive.noise import Noise
@@ -47,7 +46,9 @@ class Moves:
 
     def best(self, certificate: Certificate) -> Move:
         """The most worth for its cost, of those that the budget covers. Halts when the tolerance is out of reach."""
-        if obstacle := certificate.tails_obstacle():
+        # With no tolerance, only an infinite variance makes the rest of a budget useless.
+        can_be_ruled_out = self._context.goal.has_tolerance or np.isinf(certificate.total.tail_error).any()
+        if can_be_ruled_out and (obstacle := certificate.tails_obstacle()):
             raise obstacle
         if self.awaits_terms and (level := self._levels.numbered(self._context.runs.batches[-1].levels[-1])):
             size = self.batch_size(level, BATCH_UNIT, least=2)
@@ -141,8 +142,9 @@ class Moves:
         growth = (share / wanted) ** (1 / (3 * max(float(level.rate(outputs=output)), 1))) - 1
         growth = np.clip(growth, constants.LEAST_GROWTH, constants.MOST_GROWTH)
         least = BATCH_UNIT // 2 if len(level.levels) > 1 and self._budget.model.is_hierarchy else BATCH_UNIT
-        if self._is_last_chance(level):
-            growth = constants.MOST_GROWTH if len(self._levels) == 1 else constants.PLANNED_GROWTH
+        if self._levels.seeks_least_error:
+            # There is no tolerance to overshoot, and the last run of the budget is worth making.
+            growth = constants.MOST_GROWTH
             least = 1
         size = self.batch_size(level, min(math.ceil(growth * level.size), spare_points(level)), least)
         work = size * self._budget.point_cost(level.levels)
@@ -153,9 +155,6 @@ class Moves:
             constants.STEADY_MARGIN * level.validation.estimate[output] / (level.validation.bound[output] + 1e-300)
         )
         return Move(level, size, work, gain / (work + effort), reselects=share * tightness**2 >= share - excess)
-
-    def _is_last_chance(self, level):
-        return seeks_least_error(self._context)
 
     def _obstacle(self, certificate: Certificate, level: AdaptiveLevel, output: int) -> Halt | None:
         goal = 1 / float(self.importance(certificate, level, output))
