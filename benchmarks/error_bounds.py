@@ -122,7 +122,9 @@ def main() -> None:
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     with ProcessPoolExecutor() as pool:
-        by_seed = list(pool.map(partial(trials, arguments.catalogue, arguments.method, arguments.only, arguments.cheap), seeds))
+        by_seed = list(
+            pool.map(partial(trials, arguments.catalogue, arguments.method, arguments.only, arguments.cheap), seeds)
+        )
     rows = defaultdict(dict)
     for seed, found in zip(seeds, by_seed, strict=True):
         for run in found:

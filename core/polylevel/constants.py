@@ -113,7 +113,7 @@ TRUSTED_ERROR = 0.01
 #: Chosen terms are preferred where their leave-one-out error is this many times less than the shrunk fit's.
 SPARSE_ADVANTAGE = 4.0
 #: The margin on an error whose residuals only the prior can weigh.
-PRIOR_MARGIN = 1.75
+PRIOR_MARGIN = 1.65
 
 # Spending a budget.
 

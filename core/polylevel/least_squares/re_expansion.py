@@ -72,7 +72,9 @@ def _further_terms(system: System, sizes: Array, residuals: Array) -> IntArray:
     lists = [candidates.neighbours(space.indices, sizes, count)]
     if len(space) < MAX_TERMS / 8:
         lists += candidates.wide_search(space.indices, sizes, count)
-    indices, _ = candidates.ranked([(part, np.zeros(len(part))) for part in lists], space.indices, space.inputs.max_degrees)
+    indices, _ = candidates.ranked(
+        [(part, np.zeros(len(part))) for part in lists], space.indices, space.inputs.max_degrees
+    )
     if not len(indices):
         return indices
     products = products_of(space.inputs, indices)

@@ -50,11 +50,14 @@ class Validation:
         return np.hypot(self._seen * self._margin, self.further)
 
     @property
-    def _margin(self) -> Array | float:
+    def _evidence(self) -> float:
         fresh = len(self.fresh_weights)
         spare = len(self.weights) - self.parameters
-        evidence = min(fresh + constants.STALE_EVIDENCE * max(spare - fresh, 0), spare)
-        return inflation(self.residuals, self.weights, evidence)
+        return min(fresh + constants.STALE_EVIDENCE * max(spare - fresh, 0), spare)
+
+    @property
+    def _margin(self) -> Array | float:
+        return inflation(self.residuals, self.weights, self._evidence)
 
 
 class PriorValidation(Validation):
@@ -64,7 +67,7 @@ class PriorValidation(Validation):
 
     @property
     def _margin(self) -> float:
-        return constants.PRIOR_MARGIN * float(_chi_factor(len(self.fresh_weights)))
+        return constants.PRIOR_MARGIN * float(_chi_factor(max(self._evidence, 1)))
 
 
 def root_mean_square(values: Array, weights: Array) -> Array:

@@ -157,7 +157,14 @@ class Model:
         (20, 1024.0)
         """
         model = cls(
-            function, inputs, vectorized=vectorized, timeout=timeout, cheap=cheap, rates=rates, labels=labels, reference=reference
+            function,
+            inputs,
+            vectorized=vectorized,
+            timeout=timeout,
+            cheap=cheap,
+            rates=rates,
+            labels=labels,
+            reference=reference,
         )
         if cost is not None and not callable(cost) and np.size(cost) < 2:
             raise ValueError("A hierarchy needs a cost for each level: a list, or a function such as lambda l: 4**l.")

@@ -107,7 +107,9 @@ class TableMethod(Method[Result]):
         (level,) = batch.levels
         values = batch.values[level]
         ones = np.ones(values.shape[1])
-        parts = [_Part(batch, batch.y, select(self._inputs, self._inputs.standardise(batch.y), values, None, None), ones)]
+        parts = [
+            _Part(batch, batch.y, select(self._inputs, self._inputs.standardise(batch.y), values, None, None), ones)
+        ]
         if self._parts:
             # The level below is known exactly at paired points, and by its surrogate elsewhere.
             coarse = self._parts[-1]

@@ -62,7 +62,9 @@ class Shrunk:
         mean_square = shares @ (everywhere.variances + everywhere.noise)
         weights = mean_square / np.maximum(self.fit.leader.left_out_variances, mean_square / 10)
         is_fresh = np.arange(len(weights)) >= self.first_fresh
-        return PriorValidation(self.residuals, weights, is_fresh, weights[is_fresh], 1 + (self.data.control is not None))
+        return PriorValidation(
+            self.residuals, weights, is_fresh, weights[is_fresh], 1 + (self.data.control is not None)
+        )
 
 
 class Shrinkage:

@@ -29,12 +29,17 @@ def seeks_least_error(context: Context) -> bool:
 
 
 def first_sizes(budget: Budget, levels: tuple[int, ...], capacity: int) -> list[int]:
-    """The points of each level's first fit. The levels share a part of the budget equally, and learn from that."""
+    """The points of each level's first fit.
+
+    They cost a part of the budget, of which the finest level gets twice as much as the others together, since those may
+    turn out not to help.
+    """
     N = len(budget.model.inputs)
+    parts = np.append(np.ones(len(levels) - 1), max(2 * (len(levels) - 1), 1))
     sizes = []
     for count in range(1, len(levels) + 1):
         affordable = budget.affordable(levels[:count])
-        share = max(constants.FIRST_SHARE / len(levels), constants.FIRST_SHARE / 1.5 * (count == len(levels)))
+        share = constants.FIRST_SHARE * parts[count - 1] / parts.sum()
         size = min(share * affordable, max(constants.FIRST_POINTS, 4 * N, min(capacity, affordable / 2)))
         sizes.append(max(int(size), LEAST_POINTS))
     return np.maximum.accumulate(sizes[::-1])[::-1].tolist()

@@ -12,7 +12,6 @@ from polylevel.engine.corrections import Correction
 from polylevel.engine.estimate import PolynomialSum, multipliers_of
 from polylevel.engine.loop import Context
 from polylevel.engine.probes import CORNER, INTERIOR, Probe
-from polylevel.least_squares.estimator import LevelFit, reselect
 from polylevel.least_squares.rivalry import is_exact, spread_of
 from polylevel.least_squares.shrinkage.average import Borrowed
 from polylevel.least_squares.shrinkage.shrunk import Shrinkage, can_shrink
@@ -99,16 +98,6 @@ class Levels(list[AdaptiveLevel]):
             estimate.declared_ratio = 2**-self._model.rates.beta_w if self._model.rates else 0.0
         return estimate
 
-    def without_the_level_below(self, level: AdaptiveLevel, importance: Array) -> LevelFit:
-        """The same runs' fit if the next coarser level were given up."""
-        below = self[self.index(level) - 1]
-        data = level.data((*level.levels[:-2], level.number))
-        hints = np.vstack([level.leading_terms(importance), below.leading_terms(importance)])
-        fit = LevelFit.of(data, level.fit.indices)
-        for _ in range(2):
-            fit, _ = reselect(fit, importance, hints, self._context.budget.checkpoint)
-        return fit
-
     def drop(self, numbers: Iterable[int]) -> None:
         gone = set(numbers)
         self.dropped = tuple(sorted(gone.union(self.dropped)))
@@ -117,14 +106,14 @@ class Levels(list[AdaptiveLevel]):
             if gone.intersection(level.levels):
                 level.levels = tuple(number for number in level.levels if number not in gone)
                 level.history.clear()
-                level.shrinkage = self._new_shrinkage()
+                level.shrinkage = self.new_shrinkage()
                 level.refit()
 
     def _add(self, number: int) -> None:
         below = self[-1].levels if self else ()
-        self.append(AdaptiveLevel(self._model.inputs, self.measure, (*below, number), self._new_shrinkage()))
+        self.append(AdaptiveLevel(self._model.inputs, self.measure, (*below, number), self.new_shrinkage()))
 
-    def _new_shrinkage(self) -> Shrinkage:
+    def new_shrinkage(self) -> Shrinkage:
         return Shrinkage(self._context.budget.checkpoint, self._memo)
 
     def _shrink(self, last: Certificate | None) -> None:
@@ -137,11 +126,13 @@ class Levels(list[AdaptiveLevel]):
         multipliers = multipliers_of([level.slope for level in self], np.zeros_like(size))
         for position, (level, multiplier) in enumerate(zip(self, multipliers, strict=True)):
             share = allowed / np.maximum(np.abs(multiplier), 1e-6) / np.sqrt(len(self))
-            is_worth_it = (level.validation.bound > share / 2).any() and (is_chosen or context.budget.is_dear(level.levels))
+            is_worth_it = (level.validation.bound > share / 2).any() and (
+                is_chosen or context.budget.is_dear(level.levels)
+            )
             if is_worth_it and level.shrunk is None and can_shrink(level.fit.data) and not is_exact(level.fit):
-                level.shrink(self._borrowed(position), 1 / size, share, is_chosen and level.size <= MOST_CHOSEN)
+                level.shrink(self.borrowed(position), 1 / size, share, is_chosen and level.size <= MOST_CHOSEN)
 
-    def _borrowed(self, position: int) -> Borrowed | None:
+    def borrowed(self, position: int) -> Borrowed | None:
         below = next((level.shrunk for level in reversed(self[:position]) if level.shrunk), None)
         return below and Borrowed(below.fit.importance, self[0].term(0).polynomial)
 

@@ -1,5 +1,6 @@
 """The adaptive method: take whichever step buys the most error for its cost."""
 
+import math
 from collections.abc import Hashable
 from functools import partial
 from typing import Any
@@ -13,10 +14,11 @@ from polylevel.engine.loop import Context, Method, Standing, Steps
 from polylevel.engine.reporting import observed_rates, result_of
 from polylevel.engine.result import Result
 from polylevel.least_squares.estimator import LevelFit
-from polylevel.least_squares.validation import root_mean_square
+from polylevel.least_squares.shrinkage.shrunk import Shrunk
 from polylevel.models.runs import Batch
 from polylevel.multilevel.adaptive.allocation import MOST_CHOSEN, first_sizes
 from polylevel.multilevel.adaptive.design import first_points, next_points
+from polylevel.multilevel.adaptive.fidelities import Fidelities, cancels
 from polylevel.multilevel.adaptive.level import AdaptiveLevel
 from polylevel.multilevel.adaptive.levels import Levels
 from polylevel.multilevel.adaptive.moves import BATCH_UNIT, Moves
@@ -37,6 +39,7 @@ class AdaptiveMethod(Method[Result]):
     ) -> None:
         super().__init__(context)
         self._levels = Levels(context, measure, extrapolate, memo)
+        self._fidelities = Fidelities(self._levels, self.budget)
         self._noise = Noise(context)
         self._moves = Moves(context, self._levels, self._noise, min_batch)
 
@@ -105,6 +108,8 @@ class AdaptiveMethod(Method[Result]):
         further = runs_further_out(self._levels, certificate, self._stream())
         if further and self.budget.cost_of(further) <= self.budget.remaining_work and not self._moves.awaits_terms:
             return further
+        if batches := self._without_an_idle_level(certificate):
+            return batches
         move = self._moves.best(certificate)
         level = move.level
         if level is None:
@@ -115,16 +120,14 @@ class AdaptiveMethod(Method[Result]):
             return repeats
         if level.shrunk and self._levels.seeks_least_error and level.size + move.size <= MOST_CHOSEN:
             self._reselect(level, importance).release_columns()
-            reach = needed_reach(level.inputs, certificate)
-            z = next_points(level.shrunk.fit.leader, move.size, self._stream(), reach)
-            return [_chosen_batch(level, z, reach, reselected=True)]
+            return [self._choose(level, level.shrunk, move.size, certificate)]
         chosen = 0
-        reselects = move.reselects or (not self.model.is_hierarchy and _cancels(level))
+        reselects = move.reselects or (not self.model.is_hierarchy and cancels(level))
         if reselects:
             terms = level.fit.indices
             fit = self._reselect(level, importance)
-            if self._does_as_well_alone(level, fit, importance):
-                self._drop_below(level, importance)
+            if self._fidelities.does_as_well_alone(level, fit, importance):
+                self._fidelities.drop_below(level, importance)
             fit.release_columns()
             K = len(level.fit.indices)
             # At least half of a batch, and a dozen points, are drawn, since only those can validate the fit.
@@ -134,6 +137,21 @@ class AdaptiveMethod(Method[Result]):
             is_sound = np.abs(level.fit.basis.inverse).max() < 1e6
             chosen = spare if is_cheap and is_sound and level.fit.indices is not terms else 0
         return [self._draw(level, move.size, importance, needed_reach(level.inputs, certificate), chosen, reselects)]
+
+    def _choose(self, level: AdaptiveLevel, shrunk: Shrunk, size: int, certificate: Certificate) -> Batch:
+        reach = needed_reach(level.inputs, certificate)
+        return _chosen_batch(level, next_points(shrunk.fit.leader, size, self._stream(), reach), reach, reselected=True)
+
+    def _without_an_idle_level(self, certificate: Certificate) -> list[Batch]:
+        """Under a small budget this is asked before any move, lest runs go to a level that is then given up."""
+        for level in self._levels[1:] if self._levels.seeks_least_error else ():
+            importance = self._moves.importance(certificate, level)
+            size = self._moves.batch_size(level, math.ceil(constants.MOST_GROWTH * level.size), least=0)
+            if size and (alone := self._fidelities.shrunk_alone(level, importance)):
+                self._reselect(level, importance)
+                self._fidelities.drop_below(level, importance)
+                return [self._choose(level, alone, size, certificate)]
+        return []
 
     def _draw(
         self, level: AdaptiveLevel, size: int, importance: Array | None, reach: Reach, chosen: int, reselected: bool
@@ -165,7 +183,7 @@ class AdaptiveMethod(Method[Result]):
         if batch.role["reselected"]:
             self._reselect(level, importance).release_columns()
         if level.levels[-2:-1] and level.levels[-2] not in batch.levels:
-            self._drop_below(level, importance)
+            self._fidelities.drop_below(level, importance)
         self._levels.drop(set(level.levels) - set(batch.levels))
 
     def _reselect(self, level: AdaptiveLevel, importance: Array) -> LevelFit:
@@ -174,22 +192,6 @@ class AdaptiveMethod(Method[Result]):
         position = self._levels.index(level)
         hints = self._levels[position - 1].leading_terms(importance) if position else level.fit.indices[:0]
         return level.reselect(importance, hints, self.budget.checkpoint)
-
-    def _does_as_well_alone(self, level: AdaptiveLevel, fit: LevelFit, importance: Array) -> bool:
-        """In a list of fidelities, the level below has to earn the cost of its own runs at these points."""
-        is_early = level.size < constants.FIDELITY_POINTS and not _cancels(level)
-        if self.model.is_hierarchy or len(level.levels) == 1 or is_early:
-            return False
-        alone = self._levels.without_the_level_below(level, importance)
-        with_it, without = (
-            np.max(root_mean_square(rival.leave_one_out, rival.data.weights) * importance) for rival in (fit, alone)
-        )
-        handicap = self.budget.point_cost(level.levels) / self.budget.point_cost((*level.levels[:-2], level.number))
-        return bool(without <= handicap * with_it + 1e-6)
-
-    def _drop_below(self, level: AdaptiveLevel, importance: Array) -> None:
-        level.take_terms(self._levels.without_the_level_below(level, importance))
-        self._levels.drop([level.levels[-2]])
 
     def _saving(self, certificate: Certificate) -> float | None:
         """A prediction, not a measurement. It supposes that a fine level needs as many points as the coarsest did to
@@ -213,8 +215,3 @@ class AdaptiveMethod(Method[Result]):
 def _chosen_batch(level: AdaptiveLevel, z: Array, reach: Reach, reselected: bool = False) -> Batch:
     role = {"chosen": len(z), "reselected": reselected, "reach": reach.probability}
     return Batch(level.levels, level.inputs.physical(z), role, level.proposal(len(z)))
-
-
-def _cancels(level: AdaptiveLevel) -> bool:
-    """A slope of −1 takes the level below straight out again."""
-    return bool((np.abs(1 + level.slope) < 0.05).all())

@@ -53,11 +53,14 @@ class Moves:
         if self.awaits_terms and (level := self._levels.numbered(self._context.runs.batches[-1].levels[-1])):
             size = self.batch_size(level, BATCH_UNIT, least=2)
             return Move(level, size, size * self._budget.point_cost(level.levels), np.inf)
-        moves = self._evidence(certificate)
+        moves = self._evidence(certificate, certificate.meets_tolerance)
         # Serve the output that is furthest from its tolerance, of those that can still be helped.
         distance = certificate.error / certificate.tolerance
         options = (self._improvements(certificate, int(q)) for q in np.argsort(-distance) if distance[q] > 1)
         moves += next(filter(None, options), [])
+        if not moves and not self._context.goal.has_tolerance:
+            # A fit that is exact at a few points has yet to show that it is so elsewhere.
+            moves = self._evidence(certificate, is_accurate=True)
         if not moves:
             raise self._explanation(certificate)
         self._budget.require(min(move.work for move in moves))
@@ -88,18 +91,18 @@ class Moves:
             return move.work <= self._budget.remaining_work
         return move.size <= self._budget.affordable(move.level.levels)
 
-    def _evidence(self, certificate: Certificate) -> list[Move]:
+    def _evidence(self, certificate: Certificate, is_accurate: bool) -> list[Move]:
         """What the certificate lacks, once the error is small enough or the choice of a further level hangs on it."""
-        if certificate.meets_tolerance and certificate.lacks_levels:
+        if is_accurate and certificate.lacks_levels:
             return [self._new_level(np.inf)]
         moves = []
         # Finer levels first: their points serve the coarser ones too.
         for level in reversed(self._levels):
             lack = certificate.lacks_points.get(level.number)
-            if lack and (certificate.meets_tolerance or (certificate.is_irregular and level is self._levels[-1])):
+            if lack and (is_accurate or (certificate.is_irregular and level is self._levels[-1])):
                 size = self.batch_size(level, min(lack, level.size), least=2)
                 work = size * self._budget.point_cost(level.levels)
-                moves.append(Move(level, size, work, np.inf, reselects=not certificate.meets_tolerance))
+                moves.append(Move(level, size, work, np.inf, reselects=not is_accurate))
         return moves
 
     def _improvements(self, certificate: Certificate, output: int) -> list[Move]:
