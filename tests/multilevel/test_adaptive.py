@@ -14,9 +14,10 @@ def run(f, inputs, tol=None, **options):
     return pl.approximate(pl.Model(f, inputs, cost=1), tol, **({"rng": 0} | options))
 
 
-def test_converged_means_within_tolerance():
+def test_converged_means_within_tolerance(monkeypatch):
     ratios = []
     for case in cases().values():
+        monkeypatch.setattr(case.model, "cheap", True)
         for seed, tolerance in enumerate(case.tolerances):
             result, ratio = case.run(tolerance, seed)
             assert result.converged or not case.smooth, (case.name, tolerance, result.message)

@@ -47,10 +47,11 @@ def test_fresh_noise_is_named(scatter, rng):
     assert {pl.approximate(model, 1e-2, rng=seed).status for seed in range(12)} == {pl.Status.NOISY}
 
 
-def test_runs_go_no_further_out_than_the_tolerance_needs():
-    model = pl.Model(stress, {"F": stats.uniform(0, 2), "E": MODULUS}, 1)
+@pytest.mark.parametrize(("cheap", "seeds"), [(True, 10), (False, 4)])
+def test_runs_go_no_further_out_than_the_tolerance_needs(cheap, seeds):
+    model = pl.Model(stress, {"F": stats.uniform(0, 2), "E": MODULUS}, 1, cheap=cheap)
     mean = MODULUS.expect(lambda x: x**-0.5, lb=0.01, ub=3)
-    for seed in range(10):
+    for seed in range(seeds):
         result = pl.approximate(model, rtol=1e-2, rng=seed)
         assert result.converged and MODULUS.cdf(result.runs.E.min()) > 1e-6
         assert result.surrogate.mean == pytest.approx(mean, abs=result.error)

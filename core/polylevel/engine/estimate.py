@@ -75,7 +75,7 @@ class Term:
     resolved: IntArray | None = None
 
     def reach(self, allowed: Reach) -> Reach:
-        """Draws follow the chosen terms into the tails. They do not follow a shrunk fit, so only its runs vouch for it."""
+        """Draws follow chosen terms into the tails, but not a shrunk fit, for which only its runs can vouch."""
         if self.resolved is not None:
             allowed = replace(allowed, sides=0.5 * cut_sides(allowed.inputs))
         return allowed.covering(self.z)

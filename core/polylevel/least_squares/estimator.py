@@ -46,6 +46,10 @@ class Data:
     def columns(self, indices: IntArray) -> Array:
         return products_of(self.inputs, indices).matrix(self.z, self.roots).T
 
+    def less(self, slope: Array) -> Array:
+        """What is left for a polynomial to fit."""
+        return self.difference if self.control is None else self.difference - slope * self.control
+
     def of_rows(self, rows: slice | np.ndarray) -> "Data":
         control = None if self.control is None else self.control[rows]
         return Data(self.inputs, self.z[rows], self.weights[rows], self.difference[rows], control, self.highest)

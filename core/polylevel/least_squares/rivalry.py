@@ -21,7 +21,7 @@ def chosen_anew(fit: LevelFit, importance: Array, checkpoint: Checkpoint) -> Lev
 
 def prefers_terms(sparse: LevelFit, shrunk: Shrunk, weights: Array, importance: Array) -> bool:
     """Both have seen all runs. Choosing terms flatters the residuals far more than tuning a prior does."""
-    own, other = (root_mean_square(fit.leave_one_out, weights) for fit in (sparse, shrunk.fit))
+    own, other = (root_mean_square(fit.leave_one_out, weights) for fit in (sparse, shrunk))
     return is_exact(sparse) or constants.SPARSE_ADVANTAGE * size_of(own, importance) < size_of(other, importance)
 
 

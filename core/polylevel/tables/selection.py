@@ -11,7 +11,7 @@ from polylevel.least_squares.estimator import Data, LevelFit, reselect
 from polylevel.least_squares.fit import Fit, solve
 from polylevel.least_squares.rivalry import is_exact, prefers_terms, size_of, spread_of
 from polylevel.least_squares.shrinkage.average import Borrowed
-from polylevel.least_squares.shrinkage.shrunk import Shrinkage, can_shrink
+from polylevel.least_squares.shrinkage.shrunk import MOST_RUNS, Shrinkage, can_shrink
 from polylevel.least_squares.system import System
 from polylevel.least_squares.validation import Validation
 from polylevel.polynomials.expansion import Expansion
@@ -87,11 +87,11 @@ def select(inputs: Inputs, z: Array, values: Array, control: Array | None, borro
     # Repeats of a point are no more evidence.
     count = min(points, int(np.count_nonzero(~np.isnan(residuals[best, :, 0]))) or points)
     selection = Selection(fit, fit, chosen.slope, _validation(fit, target, error, count), residuals[best])
-    whole = data(place >= 0)
     # A prior would be free to guess what lies between the values of a grid.
-    if is_exact(chosen) or (2 * counts <= points).any() or not can_shrink(means := _at_points(whole, place)):
+    if len(z) > MOST_RUNS or is_exact(chosen) or (2 * counts <= points).any():
         return selection
-    return _or_shrunk(selection, chosen, means, place, borrowed)
+    means = _at_points(chosen.data, place)
+    return _or_shrunk(selection, chosen, means, place, borrowed) if can_shrink(means) else selection
 
 
 def _at_points(data: Data, place: IntArray) -> Data:
@@ -119,11 +119,11 @@ def _or_shrunk(
         shrunk.validation.estimate, np.sqrt(np.mean(residuals[place >= shrunk.first_fresh] ** 2, axis=0))
     )
     is_sparse = len(place) == len(means.z) and prefers_terms(chosen, shrunk, means.weights, importance)
-    # A prior that has seen only two thirds of the rows does worse, beside the final one, than a fold's terms do.
+    # A prior that has seen only some rows does worse, beside the final one, than a fold's terms do.
     if is_sparse or 2 * size_of(selection.validation.estimate, importance) < size_of(error, importance):
         return replace(selection, importance=shrunk.fit.importance)
     polynomial, distance = shrinkage.expand(shrunk, error, np.zeros_like(error))
-    target = rows.difference if rows.control is None else rows.difference - shrunk.fit.slope * rows.control
+    target = rows.less(shrunk.fit.slope)
     validation = _validation(polynomial, target, np.hypot(error, distance), len(means.z) - shrunk.first_fresh)
     return Selection(polynomial, selection.fit, shrunk.fit.slope, validation, residuals, shrunk.fit.importance)
 
@@ -186,4 +186,4 @@ def _distance(one: LevelFit, other: LevelFit) -> Array:
 
 def _residuals(fit: LevelFit, data: Data) -> Array:
     predicted = products_of(data.inputs, fit.indices).apply(data.z, fit.coefficients)
-    return data.difference - predicted - (0 if data.control is None else fit.slope * data.control)
+    return data.less(fit.slope) - predicted

@@ -34,7 +34,7 @@ class Hypothesis:
     deviance: float = np.inf
 
     def tuned(self, data: Data, checkpoint: Checkpoint) -> "Hypothesis":
-        """With the most probable scores, found by L-BFGS. They are the prior's, then the ridges' turns, then the bend."""
+        """With the most probable scores, by L-BFGS. They are the prior's, then the ridges' turns, then the bend."""
         plain = self.axes.of_inputs(data.z)
         scales = self.scales(data.z)
         outer = np.outer(scales, scales)
@@ -72,7 +72,7 @@ class Hypothesis:
             if self.learns_map and trial.output_map:
                 change = trial.output_map.normalised_by_bend(data.difference)
                 by_bend = constants.PRIOR_BEND * np.sum(posterior.deviance_by_values * change)
-            return posterior.deviance + x @ x, np.concatenate([by_scores, by_turns.ravel(), [by_bend]]) + 2 * x
+            return posterior.deviance + float(x @ x), np.concatenate([by_scores, by_turns.ravel(), [by_bend]]) + 2 * x
 
         bend = self.output_map.bend / constants.PRIOR_BEND if self.learns_map and self.output_map else 0
         start = np.concatenate([self.prior.scores, np.zeros(first.size), [bend]])

@@ -83,7 +83,7 @@ class Prior:
             factor = (one * own) @ other.T
             joint *= 1 + factor
             joint += factor
-        return joint + self.additive * np.hstack(left * self.variances[:, None]) @ np.hstack(right).T
+        return joint + self.additive * self._alone(left, right)
 
     def diagonal(self, table: Array) -> Array:
         factors = np.einsum("jmk,jk->jm", table**2, self.variances)
@@ -92,7 +92,7 @@ class Prior:
     def gradient(self, table: Array, covariance: Array, by_entry: Array) -> tuple[Array, Array]:
         """By the scores and by the table, of a function whose derivatives by the entries of K + noise are given."""
         scaled = table * self.variances[:, None]
-        weighted = by_entry * (1 + covariance - self.additive * np.hstack(scaled) @ np.hstack(table).T)
+        weighted = by_entry * (1 + covariance - self.additive * self._alone(table, table))
         joint = np.array([(weighted / (1 + one @ other.T)) @ other for one, other in zip(scaled, table, strict=True)])
         alone = by_entry @ table
         by_table = 2 * self.variances[:, None] * (joint + self.additive * alone)
@@ -118,6 +118,10 @@ class Prior:
             constants.PRIOR_SCATTER * by_log,
         ]
         return np.append(shared, np.column_stack(own)), by_table
+
+    def _alone(self, left: Array, right: Array) -> Array:
+        """Σ k_j."""
+        return np.tensordot(left * self.variances[:, None], right, axes=([0, 2], [0, 2]))
 
     @property
     def _own(self) -> Array:

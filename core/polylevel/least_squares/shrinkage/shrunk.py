@@ -20,16 +20,17 @@ MOST_TUNING_RUNS = 500
 MOST_RUNS = 1500
 _MOST_INPUTS = 50
 _MOST_OUTPUTS = 1000
+#: Fewer runs say nothing of a prior. Up to the second number, they may be cross-validated in so many folds.
+_LEAST_RUNS = 2
+_MOST_FOLDED_RUNS = 40
+_FOLDS = 4
 #: A polynomial this close to a fit, beside the fit's own error, adds half a per cent to that.
 _CLOSENESS = 0.1
-#: Fewer runs say nothing of a prior.
-_LEAST_RUNS = 2
 
 
 def can_shrink(data: Data) -> bool:
     M, N = data.z.shape
-    is_small = M <= MOST_RUNS and N <= _MOST_INPUTS and data.difference.shape[1] <= _MOST_OUTPUTS
-    return is_small and M > _LEAST_RUNS + (data.control is not None)
+    return N <= _MOST_INPUTS and data.difference.shape[1] <= _MOST_OUTPUTS and M > _least_runs(data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,20 +38,26 @@ class Shrunk:
     data: Data
     #: Tuned on all runs, or nearly.
     fit: Average
-    #: For each fit that was tuned on only the first runs: the later rows that it answers for.
-    earlier: list[tuple[slice, Average]]
+    #: Fits of the same runs, each with the rows that had no say in its prior.
+    checks: list[tuple[slice, Average]]
+    #: All rows from this one on are among those.
+    first_fresh: int
+
+    @cached_property
+    def leave_one_out(self) -> Array:
+        """Runs past the limit are left out of the fit anyway."""
+        rest = self.data.of_rows(slice(MOST_RUNS, None))
+        if not len(rest.z):
+            return self.fit.leave_one_out
+        return np.vstack([self.fit.leave_one_out, rest.less(self.fit.slope) - self.fit(rest.z)])
 
     @cached_property
     def residuals(self) -> Array:
-        """Each run is left out of the fit. From `first_fresh` on, it had no say in the prior either."""
-        residuals = self.fit.leave_one_out.copy()
-        for rows, fit in self.earlier:
+        """Each run is left out of the fit and, if it is fresh, of the prior's tuning."""
+        residuals = self.leave_one_out.copy()
+        for rows, fit in self.checks:
             residuals[rows] = fit.leave_one_out[rows]
         return residuals
-
-    @property
-    def first_fresh(self) -> int:
-        return int(self.earlier[0][0].start)
 
     @cached_property
     def validation(self) -> Validation:
@@ -76,23 +83,29 @@ class Shrinkage:
         #: The priors, by the number of runs that they were tuned on.
         self._stages: dict[int, list[Member]] = {}
 
-    def fit(self, data: Data, borrowed: Borrowed | None) -> Shrunk:
-        M = len(data.z)
-        least = _LEAST_RUNS + (data.control is not None)
-        wanted = [min(M, MOST_TUNING_RUNS)] if M > 1.1 * max(self._stages, default=0) else []
+    def fit(self, data: Data, borrowed: Borrowed | None, may_fold: bool = True) -> Shrunk:
+        """Checked by priors from earlier runs or, with `may_fold` and few runs, from all but a fold of them."""
+        used = data.of_rows(slice(MOST_RUNS))
+        M = len(used.z)
+        if M > 1.1 * max(self._stages, default=0):
+            self._add_stage(used, min(M, MOST_TUNING_RUNS), borrowed)
+        if may_fold and _FOLDS <= M <= _MOST_FOLDED_RUNS:
+            checks = []
+            for fold in range(_FOLDS):
+                members = self._learn(used.of_rows(np.arange(M) % _FOLDS != fold), borrowed, [])
+                checks.append((slice(fold, M, _FOLDS), Average(members, used)))
+            return Shrunk(data, Average(self._stages[max(self._stages)], used), checks, 0)
+
         # At least a quarter of the runs are to be fresh, and no prior so old that it misjudges the present one.
-        usable = range(max(min(M // 2, MOST_TUNING_RUNS), least), max(3 * M // 4, least) + 1)
-        if not any(count in usable for count in (*self._stages, *wanted)):
-            wanted.append(max(min(2 * M // 3, MOST_TUNING_RUNS), least))
-        for count in sorted(wanted):
-            first = data.of_rows(slice(count))
-            before = self._stages.get(max((fewer for fewer in self._stages if fewer < count), default=0), [])
-            tune = partial(learn, first, borrowed, before, self.checkpoint)
-            self._stages[count] = self._remembered("prior", first, tune)
-        counts = sorted(count for count in self._stages if count >= usable.start)
-        fits = {count: Average(self._stages[count], data) for count in counts}
-        earlier = [(slice(*ends), fits[ends[0]]) for ends in itertools.pairwise([*counts, M]) if ends[0] < M]
-        return Shrunk(data, fits[counts[-1]], earlier)
+        latest = min(max(3 * M // 4, _least_runs(data)), MOST_TUNING_RUNS)
+        first = max((count for count in self._stages if count <= latest), default=0)
+        if first < min(0.6 * M, latest):
+            first = latest
+            self._add_stage(used, first, borrowed)
+        counts = sorted(count for count in self._stages if count >= first)
+        fits = {count: Average(self._stages[count], used) for count in counts}
+        checks = [(slice(start, end), fits[start]) for start, end in itertools.pairwise([*counts, M])]
+        return Shrunk(data, fits[counts[-1]], checks, first)
 
     def expand(self, shrunk: Shrunk, error: Array, allowed: Array) -> tuple[Expansion, Array]:
         """The fit as one polynomial, much closer to it than its own `error`; and a bound on the distance that is left.
@@ -100,7 +113,7 @@ class Shrinkage:
         `allowed` is the error that a tolerance allows, or 0. It spares terms that it does not need, and gets more
         than usual if it needs them.
         """
-        data = shrunk.data
+        data = shrunk.data.of_rows(slice(MOST_RUNS))
         floor = 1e-13 * np.abs(data.difference).max(axis=0) + 1e-100
         aim = np.maximum(_CLOSENESS * np.maximum(error, allowed), floor)
         # Further terms take seconds, which a tolerance that needs them is worth, and so are many runs.
@@ -111,8 +124,22 @@ class Shrinkage:
         polynomial, distance = self._remembered("polynomial", data, expand)
         return polynomial, distance
 
+    def _add_stage(self, data: Data, count: int, borrowed: Borrowed | None) -> None:
+        before = max((fewer for fewer in self._stages if fewer < count), default=0)
+        self._stages[count] = self._learn(data.of_rows(slice(count)), borrowed, self._stages.get(before, []))
+
+    def _learn(self, data: Data, borrowed: Borrowed | None, earlier: list[Member]) -> list[Member]:
+        members: list[Member] = self._remembered(
+            "prior", data, partial(learn, data, borrowed, earlier, self.checkpoint)
+        )
+        return members
+
     def _remembered(self, kind: str, data: Data, compute: Callable[[], Any]) -> Any:
         key = kind, data.z.tobytes(), hash(data.difference.tobytes())
         if key not in self._memo:
             self._memo[key] = compute()
         return self._memo[key]
+
+
+def _least_runs(data: Data) -> int:
+    return _LEAST_RUNS + (data.control is not None)

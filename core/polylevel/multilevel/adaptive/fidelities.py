@@ -9,7 +9,7 @@ from polylevel.least_squares.rivalry import spread_of
 from polylevel.least_squares.shrinkage.shrunk import Shrunk
 from polylevel.least_squares.validation import root_mean_square
 from polylevel.models.budget import Budget
-from polylevel.multilevel.adaptive.allocation import LEAST_POINTS
+from polylevel.multilevel.adaptive.allocation import LEAST_POINTS, MOST_CHOSEN
 from polylevel.multilevel.adaptive.level import AdaptiveLevel
 from polylevel.multilevel.adaptive.levels import Levels
 
@@ -34,7 +34,7 @@ class Fidelities:
         Few residuals compare two fits poorly. So until there are more, a level that correlates well is kept, and one
         that does not has to halve the error.
         """
-        if self._budget.model.is_hierarchy or level.shrunk is None or level.size < 2 * LEAST_POINTS:
+        if self._budget.model.is_hierarchy or level.shrunk is None or not 2 * LEAST_POINTS <= level.size <= MOST_CHOSEN:
             return None
         is_unlike = _is_unlike_the_level_below(level)
         if level.size < constants.FIDELITY_POINTS and not is_unlike:

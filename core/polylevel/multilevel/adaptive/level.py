@@ -15,7 +15,7 @@ from polylevel.least_squares.diagnostics import deviation
 from polylevel.least_squares.estimator import Data, LevelFit, reselect
 from polylevel.least_squares.rivalry import chosen_anew, is_exact, prefers_terms, size_of, spread_of
 from polylevel.least_squares.shrinkage.average import Borrowed
-from polylevel.least_squares.shrinkage.shrunk import Shrinkage, Shrunk
+from polylevel.least_squares.shrinkage.shrunk import MOST_TUNING_RUNS, Shrinkage, Shrunk
 from polylevel.least_squares.system import System
 from polylevel.least_squares.validation import Validation
 from polylevel.polynomials.expansion import Expansion
@@ -61,6 +61,8 @@ class AdaptiveLevel:
         self.shrinkage = shrinkage
         #: The shrunk fit of the same runs as `fit`, if one has been made.
         self.shrunk: Shrunk | None = None
+        #: Whether chosen terms have won with more runs than a prior can learn from.
+        self.has_outgrown_shrinkage = False
         self.levels = levels
         self.number = levels[-1]
         self.samples: list[Sample] = []
@@ -122,7 +124,7 @@ class AdaptiveLevel:
         )
 
     def refit_with_new_terms(self, checkpoint: Checkpoint) -> None:
-        """For runs that came all at once. The last third of them have no say in the terms, and so can show the error."""
+        """For runs that came all at once. The last third have no say in the terms, and so can show the error."""
         if self.size >= 2:
             data = self.data(self.levels)
             first = data.of_rows(slice(math.ceil(2 * self.size / 3)))
@@ -141,7 +143,7 @@ class AdaptiveLevel:
         `allowed` is the error that the tolerance leaves this level. `is_chosen` says that too few points are drawn to
         weigh the residuals by, so that the prior has to.
         """
-        self.shrunk = shrunk = self.shrinkage.fit(self.fit.data, borrowed)
+        self.shrunk = shrunk = self.shrinkage.fit(self.fit.data, borrowed, may_fold=is_chosen)
         validation = shrunk.validation if is_chosen else self._validation(shrunk.residuals, shrunk.first_fresh, 1)
         present = validation.of(self.fit.leave_one_out, len(self._indices)) if is_chosen else self.validation
         sparse = chosen_anew(self.fit.with_columns(), importance, self.shrinkage.checkpoint)
@@ -154,6 +156,7 @@ class AdaptiveLevel:
             polynomial, distance = self.shrinkage.expand(shrunk, validation.estimate, allowed)
             self._adopt(polynomial, shrunk.fit.slope, replace(validation, further=distance))
             self._term = replace(self._term, resolved=self._indices)
+        self.has_outgrown_shrinkage = self.size > MOST_TUNING_RUNS and self._term.resolved is None
 
     def _adopt(self, polynomial: Expansion, slope: Array, validation: Validation) -> None:
         self.validation = validation
@@ -228,4 +231,4 @@ def _gram_deviation(data: Data, indices: IntArray) -> float:
 
 
 def _held_out(data: Data, slope: Array, residuals: Array) -> tuple[Array, Array]:
-    return data.z, data.difference - residuals - (0 if data.control is None else slope * data.control)
+    return data.z, data.less(slope) - residuals

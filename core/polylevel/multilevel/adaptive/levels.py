@@ -129,12 +129,13 @@ class Levels(list[AdaptiveLevel]):
             is_worth_it = (level.validation.bound > share / 2).any() and (
                 is_chosen or context.budget.is_dear(level.levels)
             )
-            if is_worth_it and level.shrunk is None and can_shrink(level.fit.data) and not is_exact(level.fit):
+            is_open = level.shrunk is None and not level.has_outgrown_shrinkage and can_shrink(level.fit.data)
+            if is_worth_it and is_open and not is_exact(level.fit):
                 level.shrink(self.borrowed(position), 1 / size, share, is_chosen and level.size <= MOST_CHOSEN)
 
     def borrowed(self, position: int) -> Borrowed | None:
         below = next((level.shrunk for level in reversed(self[:position]) if level.shrunk), None)
-        return below and Borrowed(below.fit.importance, self[0].term(0).polynomial)
+        return Borrowed(below.fit.importance, self[0].term(0).polynomial) if below else None
 
     def _take_probes(self) -> None:
         """A hierarchy's next level is in use once its corners have been run."""
