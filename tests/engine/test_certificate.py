@@ -82,7 +82,7 @@ def test_predictions_come_from_fits_that_had_not_seen_their_run(method):
 
 
 def test_the_blind_spot_is_missed_in_one_study_of_twenty():
-    model = pl.Model(lambda y: y[:, 0], INPUTS, 1)
+    model = pl.Model(lambda y: y[:, 0], INPUTS, 1, cheap=True)
     results = [pl.approximate(model, 0.1, measure="input", rng=seed) for seed in range(60)]
     missed = [not result.runs.k.between(0.3, 0.3 + result.blind_spot).any() for result in results]
     assert 0.02 < results[0].blind_spot < 0.07 and np.mean(missed) <= 0.1 and "Blind spot" in str(results[0])

@@ -111,7 +111,7 @@ def test_a_run_killed_ten_times_repeats_only_what_was_in_flight(store, tmp_path)
     log.touch()
     code = (
         "import functools, sys, polylevel, simulators as s\n"
-        "model = s.hierarchy(functools.partial(s.logged, sys.argv[1]), vectorized=False)\n"
+        "model = s.hierarchy(functools.partial(s.logged, sys.argv[1]), vectorized=False, cheap=True)\n"
         "polylevel.approximate(model, 1e-6, store=sys.argv[2])"
     )
     for _ in range(10):
@@ -122,7 +122,8 @@ def test_a_run_killed_ten_times_repeats_only_what_was_in_flight(store, tmp_path)
                 time.sleep(0.002)
             time.sleep(0.004 * rng.random())
             run.kill()
-    result = pl.approximate(hierarchy(partial(simulators.logged, log), vectorized=False), 1e-6, store=store)
+    model = hierarchy(partial(simulators.logged, log), vectorized=False, cheap=True)
+    result = pl.approximate(model, 1e-6, store=store)
     assert result.converged and abs(result.surrogate.mean - MEAN) <= 1e-6
     runs = log.read_text().splitlines()
     noise_checks = query(store, "SELECT count(*) FROM runs WHERE repeat")[0][0]

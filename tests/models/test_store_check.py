@@ -249,7 +249,7 @@ ELSEWHERE = """
 import sys, numpy, polylevel as pl, simulators
 from scipy import stats
 inputs = {"k": stats.lognorm(0.2), "q": stats.beta(2, 3)} if sys.argv[2] == "laws" else simulators.INPUTS
-model = pl.Model.hierarchy(simulators.solver, inputs, lambda level: 4**level, rates=simulators.RATES)
+model = pl.Model.hierarchy(simulators.solver, inputs, lambda level: 4**level, cheap=True, rates=simulators.RATES)
 options = dict(store=sys.argv[1], rng=0)
 results = [pl.approximate(model, 1e-3, method="theorem", **options)]
 results += [pl.expectation(model, 1e-2, **options), pl.run_plan(model, pl.Plan([0, 1], [4, 2]), 1, **options)]

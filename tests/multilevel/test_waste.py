@@ -59,11 +59,18 @@ def test_runs_go_no_further_out_than_the_tolerance_needs(cheap, seeds):
 
 def test_a_failure_where_only_the_tolerance_leads_keeps_the_surrogate(tmp_path):
     """The variance of 1/√E is infinite, and with so narrow an F that shows at this tolerance."""
-    model = pl.Model(stress, {"F": stats.norm(1, 0.1), "E": MODULUS}, 1)
+    model = pl.Model(stress, {"F": stats.norm(1, 0.1), "E": MODULUS}, 1, cheap=True)
     for seed in range(5):
         result = pl.approximate(model, rtol=1e-2, rng=seed, store=tmp_path / f"{seed}.db")
         assert result.status is pl.Status.HEAVY_TAILS and result.error < 0.1 * result.surrogate.std
         assert pl.approximate(model, rtol=0.1, store=tmp_path / f"{seed}.db").converged
+
+
+def test_a_shrunk_fit_of_that_model_stays_physical_or_ends_with_the_cause():
+    model = pl.Model(stress, {"F": stats.norm(1, 0.1), "E": MODULUS}, 1)
+    loose, tight = (pl.approximate(model, rtol=rtol, rng=0) for rtol in (3e-2, 1e-2))
+    assert loose.converged and loose.runs.E.min() > 0
+    assert tight.status is pl.Status.HEAVY_TAILS and "truncate" in tight.message
 
 
 def test_an_exact_fit_needs_no_runs_far_out():

@@ -1,7 +1,7 @@
 """What a method has made of its runs, in the form that the certificate judges."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -12,7 +12,7 @@ from polylevel.engine.corrections import Correction
 from polylevel.least_squares.validation import ROUND_OFF, Validation, blind_spot, root_mean_square, support
 from polylevel.polynomials.expansion import Expansion, add
 from polylevel.polynomials.index_sets import contains, keys_of
-from polylevel.polynomials.reach import Beyond, Reach, cut_sides
+from polylevel.polynomials.reach import Beyond, Reach
 from polylevel.polynomials.tails import Tail, assess_tails
 
 #: A cut tail that moves a moment by less than this much of the standard deviation only widens the intervals.
@@ -76,9 +76,9 @@ class Term:
 
     def reach(self, allowed: Reach) -> Reach:
         """Draws follow chosen terms into the tails, but not a shrunk fit, for which only its runs can vouch."""
-        if self.resolved is not None:
-            allowed = replace(allowed, sides=0.5 * cut_sides(allowed.inputs))
-        return allowed.covering(self.z)
+        if self.resolved is None:
+            return allowed.covering(self.z)
+        return Reach.of_points(allowed.inputs, self.z, allowed.probability)
 
     @property
     def blind_spot(self) -> float:

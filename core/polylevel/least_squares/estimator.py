@@ -13,8 +13,10 @@ from polylevel._types import Array, Checkpoint, IntArray
 from polylevel.least_squares import candidates
 from polylevel.least_squares.stepwise import Stepwise
 from polylevel.least_squares.validation import ROUND_OFF
+from polylevel.polynomials.expansion import Expansion
 from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.products import products_of
+from polylevel.polynomials.space import Space
 
 MAX_TERMS = 2500
 #: The most entries that a level's design matrix may have (176 MB); choosing terms holds several at once.
@@ -77,6 +79,10 @@ class LevelFit:
     @classmethod
     def of(cls, data: Data, indices: IntArray) -> "LevelFit":
         return cls(data, Stepwise.of(indices, data.columns(indices)))
+
+    @property
+    def polynomial(self) -> Expansion:
+        return Expansion(Space(self.data.inputs, self.indices), self.coefficients)
 
     @property
     def weighted_target(self) -> Array:

@@ -7,6 +7,7 @@ from polylevel._types import Array, Checkpoint
 from polylevel.least_squares.estimator import LevelFit, reselect
 from polylevel.least_squares.shrinkage.shrunk import Shrunk
 from polylevel.least_squares.validation import ROUND_OFF, root_mean_square
+from polylevel.polynomials.reach import Beyond, Reach
 
 
 def chosen_anew(fit: LevelFit, importance: Array, checkpoint: Checkpoint) -> LevelFit:
@@ -22,7 +23,13 @@ def chosen_anew(fit: LevelFit, importance: Array, checkpoint: Checkpoint) -> Lev
 def prefers_terms(sparse: LevelFit, shrunk: Shrunk, weights: Array, importance: Array) -> bool:
     """Both have seen all runs. Choosing terms flatters the residuals far more than tuning a prior does."""
     own, other = (root_mean_square(fit.leave_one_out, weights) for fit in (sparse, shrunk))
-    return is_exact(sparse) or constants.SPARSE_ADVANTAGE * size_of(own, importance) < size_of(other, importance)
+    own = with_tails(sparse, constants.SPARSE_ADVANTAGE * own)
+    return is_exact(sparse) or size_of(own, importance) < size_of(other, importance)
+
+
+def with_tails(fit: LevelFit, error: Array) -> Array:
+    """Chosen terms can follow the runs closely and yet be wild just past them, which no residual shows."""
+    return np.hypot(error, Beyond(Reach.of_points(fit.data.inputs, fit.data.z), fit.polynomial, error).error)
 
 
 def is_exact(fit: LevelFit) -> bool:

@@ -50,14 +50,14 @@ class Validation:
         return np.hypot(self._seen * self._margin, self.further)
 
     @property
-    def _evidence(self) -> float:
+    def evidence(self) -> float:
         fresh = len(self.fresh_weights)
         spare = len(self.weights) - self.parameters
         return min(fresh + constants.STALE_EVIDENCE * max(spare - fresh, 0), spare)
 
     @property
     def _margin(self) -> Array | float:
-        return inflation(self.residuals, self.weights, self._evidence)
+        return inflation(self.residuals, self.weights, self.evidence)
 
 
 class PriorValidation(Validation):
@@ -67,7 +67,7 @@ class PriorValidation(Validation):
 
     @property
     def _margin(self) -> float:
-        return constants.PRIOR_MARGIN * float(_chi_factor(max(self._evidence, 1)))
+        return constants.PRIOR_MARGIN * float(_chi_factor(max(self.evidence, 1)))
 
 
 def root_mean_square(values: Array, weights: Array) -> Array:

@@ -36,6 +36,11 @@ class Reach:
             sides[side, column] = min(probability, np.interp(probability, *shares))
         return cls(inputs, probability, _or_to_the_cut(sides))
 
+    @classmethod
+    def of_points(cls, inputs: Inputs, z: Array, probability: float = 0.0) -> "Reach":
+        """As far out as these points go, and no further."""
+        return cls(inputs, probability, 0.5 * cut_sides(inputs)).covering(z)
+
     def covering(self, z: Array) -> "Reach":
         """Widened on each side to the furthest of these points."""
         sides = self.sides.copy()

@@ -17,7 +17,7 @@ def choose_rows(images: Array, covariance: Callable[[int], Array], variances: Ar
     """
     squares = np.einsum("pk,pk->p", images, images)
     # What is left of a variance after many steps may be round-off.
-    least = 1e-6 * variances + 1e-300
+    least = 1e-6 * np.abs(variances) + 1e-300
     # After s steps, row p's image is images[p] − Σ_s couplings[s, p] × directions[s].
     directions = np.empty((count, images.shape[1]))
     couplings = np.empty((count, len(images)))

@@ -124,7 +124,7 @@ def _or_shrunk(
         return replace(selection, importance=shrunk.fit.importance)
     polynomial, distance = shrinkage.expand(shrunk, error, np.zeros_like(error))
     target = rows.less(shrunk.fit.slope)
-    validation = _validation(polynomial, target, np.hypot(error, distance), len(means.z) - shrunk.first_fresh)
+    validation = _validation(polynomial, target, np.hypot(error, distance), round(shrunk.validation.evidence))
     return Selection(polynomial, selection.fit, shrunk.fit.slope, validation, residuals, shrunk.fit.importance)
 
 

@@ -132,8 +132,8 @@ class Average:
         #: Each input's a, less what all have in common.
         self.importance = members[0].hypothesis.prior.importance[: len(data.inputs)]
 
-    def __call__(self, z: Array, is_straight: bool = False) -> Array:
-        return self._mean(lambda fit: fit(z, is_straight))
+    def __call__(self, z: Array, is_tame: bool = False) -> Array:
+        return self._mean(lambda fit: fit(z, is_tame))
 
     @cached_property
     def slope(self) -> Array:

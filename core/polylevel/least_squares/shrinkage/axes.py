@@ -31,7 +31,8 @@ class Axes:
     @property
     def degree(self) -> int:
         """Few inputs leave the runs to determine more degrees of each."""
-        return 8 + 16 // len(self.inputs)
+        N = len(self.inputs)
+        return max(8 + 16 // N, 48 // N**2)
 
     def table(self, z: Array) -> Array:
         """(N + R, M, degree): each axis's orthonormal polynomials from degree 1 up."""

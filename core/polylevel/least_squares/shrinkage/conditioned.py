@@ -55,14 +55,16 @@ class Conditioned:
         self._posterior = hypothesis.posterior(covariance, self._scales, self._values, data.control)
         self.slope = self._posterior.slope
 
-    def __call__(self, z: Array, is_straight: bool) -> Array:
-        """The fit less slope × control. With `is_straight`, it goes on in a straight line past the runs in a tail."""
-        outward = (z - np.clip(z, *self._extent)) * is_straight
+    def __call__(self, z: Array, is_tame: bool) -> Array:
+        """The fit less slope × control. With `is_tame`, it goes on as a parabola past the runs in a tail."""
+        outward = (z - np.clip(z, *self._extent)) * is_tame
         is_far = outward.any(axis=1)
         mapped = self._mapped(z - outward)
         if is_far.any():
-            step = 0.01
-            mapped[is_far] += (mapped[is_far] - self._mapped((z - (1 + step) * outward)[is_far])) / step
+            step = 0.1
+            edge = mapped[is_far]
+            outer, inner = (self._mapped((z - (1 + h) * outward)[is_far]) for h in (-step, step))
+            mapped[is_far] = edge + (outer - inner) / (2 * step) + (outer - 2 * edge + inner) / (2 * step**2)
         variances = np.zeros_like(mapped)
         if self._map and (is_past := ((mapped < 0) | (mapped > 1))[:, 0]).any():
             variances[is_past, 0] = self.uncertainty((z - outward)[is_past]).variances * self._posterior.variance

@@ -119,7 +119,7 @@ class Shrinkage:
         # Further terms take seconds, which a tolerance that needs them is worth, and so are many runs.
         enough = np.where((allowed > 0) | (len(data.z) > MAX_TERMS / 10), np.maximum(error, allowed / 2), np.inf)
         # Under a tolerance, what a fit does past its runs sends the next ones there, so it must not be wild.
-        function = partial(shrunk.fit, is_straight=bool(allowed.any()))
+        function = partial(shrunk.fit, is_tame=bool(allowed.any()))
         expand = partial(re_expand, function, data.inputs, aim, enough, self.checkpoint)
         polynomial, distance = self._remembered("polynomial", data, expand)
         return polynomial, distance

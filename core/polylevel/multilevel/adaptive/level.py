@@ -13,7 +13,7 @@ from polylevel._types import Array, Checkpoint, IntArray
 from polylevel.engine.estimate import Term
 from polylevel.least_squares.diagnostics import deviation
 from polylevel.least_squares.estimator import Data, LevelFit, reselect
-from polylevel.least_squares.rivalry import chosen_anew, is_exact, prefers_terms, size_of, spread_of
+from polylevel.least_squares.rivalry import chosen_anew, is_exact, prefers_terms, size_of, spread_of, with_tails
 from polylevel.least_squares.shrinkage.average import Borrowed
 from polylevel.least_squares.shrinkage.shrunk import MOST_TUNING_RUNS, Shrinkage, Shrunk
 from polylevel.least_squares.system import System
@@ -112,7 +112,7 @@ class AdaptiveLevel:
         self.history.append(Record(self.size, degree, len(self._indices), self.validation.estimate))
         self._term = Term(
             self.number,
-            Expansion(Space(self.inputs, self._indices), self.fit.coefficients),
+            self.fit.polynomial,
             self.fit.slope,
             data.z,
             self.validation,
@@ -147,12 +147,13 @@ class AdaptiveLevel:
         validation = shrunk.validation if is_chosen else self._validation(shrunk.residuals, shrunk.first_fresh, 1)
         present = validation.of(self.fit.leave_one_out, len(self._indices)) if is_chosen else self.validation
         sparse = chosen_anew(self.fit.with_columns(), importance, self.shrinkage.checkpoint)
+        rival = with_tails(self.fit, present.estimate)
         if prefers_terms(sparse, shrunk, validation.weights, importance):
             best = min(validation, present, key=lambda own: size_of(own.bound, importance))
             if is_exact(sparse):
                 best = validation.of(sparse.leave_one_out, len(sparse.indices))
-            self._adopt(Expansion(Space(self.inputs, sparse.indices), sparse.coefficients), sparse.slope, best)
-        elif is_chosen or size_of(validation.estimate, importance) < size_of(present.estimate, importance):
+            self._adopt(sparse.polynomial, sparse.slope, best)
+        elif is_chosen or size_of(validation.estimate, importance) < size_of(rival, importance):
             polynomial, distance = self.shrinkage.expand(shrunk, validation.estimate, allowed)
             self._adopt(polynomial, shrunk.fit.slope, replace(validation, further=distance))
             self._term = replace(self._term, resolved=self._indices)

@@ -12,7 +12,7 @@ from polylevel.engine.corrections import Correction
 from polylevel.engine.estimate import PolynomialSum, multipliers_of
 from polylevel.engine.loop import Context
 from polylevel.engine.probes import CORNER, INTERIOR, Probe
-from polylevel.least_squares.rivalry import is_exact, spread_of
+from polylevel.least_squares.rivalry import is_exact, spread_of, with_tails
 from polylevel.least_squares.shrinkage.average import Borrowed
 from polylevel.least_squares.shrinkage.shrunk import Shrinkage, can_shrink
 from polylevel.models.runs import Batch
@@ -126,11 +126,10 @@ class Levels(list[AdaptiveLevel]):
         multipliers = multipliers_of([level.slope for level in self], np.zeros_like(size))
         for position, (level, multiplier) in enumerate(zip(self, multipliers, strict=True)):
             share = allowed / np.maximum(np.abs(multiplier), 1e-6) / np.sqrt(len(self))
-            is_worth_it = (level.validation.bound > share / 2).any() and (
-                is_chosen or context.budget.is_dear(level.levels)
-            )
             is_open = level.shrunk is None and not level.has_outgrown_shrinkage and can_shrink(level.fit.data)
-            if is_worth_it and is_open and not is_exact(level.fit):
+            if not is_open or not (is_chosen or context.budget.is_dear(level.levels)) or is_exact(level.fit):
+                continue
+            if (with_tails(level.fit, level.validation.bound) > share / 2).any():
                 level.shrink(self.borrowed(position), 1 / size, share, is_chosen and level.size <= MOST_CHOSEN)
 
     def borrowed(self, position: int) -> Borrowed | None:
