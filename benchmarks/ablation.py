@@ -1,4 +1,4 @@
-"""What happens without each tuned constant, on the tuning catalogues.
+"""What happens without each tuned constant, on the tuning catalogues, with every model declared cheap.
 
 python benchmarks/ablation.py [SEEDS] [NAME[=VALUE] ...]
 
@@ -41,7 +41,7 @@ SWITCHED_OFF = {
 
 def _trials(changes: dict[str, float], job: tuple[str, int]) -> list[Trial]:
     vars(constants).update(changes)
-    return trials(job[0], "adaptive", "", job[1])
+    return trials(job[0], "adaptive", "", True, job[1])
 
 
 def measure(changes: dict[str, float], seeds: int) -> str:

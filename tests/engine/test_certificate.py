@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import polylevel as pl
-from false_convergence import TRIALS
+from false_convergence import TRIALS, yielding
 from polylevel.engine.probes import CORNER, Probes
 from simulators import INPUTS, hierarchy
 
@@ -57,6 +57,16 @@ def test_every_two_inputs_meet_in_all_four_corners(N, seed):
     assert batch.role["use"] == CORNER and (np.abs(batch.y) > 0.99).all()
     for pair in itertools.combinations(range(N), 2):
         assert len(np.unique(batch.y[:, pair] > 0, axis=0)) == 4
+
+
+@pytest.mark.parametrize("seed", [1, 3, 10, 11])
+def test_a_level_is_not_trusted_on_a_moving_kink_that_its_points_could_have_missed(seed):
+    """Without that rule, these seeds converge at twice the tolerance after a work of 1.2e6."""
+    case = yielding(seed)
+    case.model.cheap = True
+    y, values = case.test_set
+    result = pl.approximate(case.model, 0.03 * values.std(), max_work=2e6, rng=seed)
+    assert np.sqrt(np.mean((result.surrogate(y) - values) ** 2)) <= result.error
 
 
 def test_what_a_probe_finds_draws_further_runs_to_it():

@@ -137,10 +137,10 @@ class Budget:
         return max(min(self.remaining_work / self.point_cost(levels) * (1 + 1e-12), capped), 0)
 
     def could_cover(self, runs: Sequence[int]) -> bool:
-        """Whether the whole budget, with the runs that came free, is enough for so many on levels 0, 1, ..."""
+        """Whether the whole budget, with its own stored runs, is enough for so many on levels 0, 1, ..."""
         caps = (cap + self._runs[level] - self._charged[level] for level, cap in enumerate(self._max_runs))
         work = sum(count * self.cost(level) for level, count in enumerate(runs))
-        return work <= self.max_work + self.reused_work and all(map(operator.le, runs, caps))
+        return work <= self.max_work + self.reused_work - self.given_work and all(map(operator.le, runs, caps))
 
     def cost_of(self, batches: Iterable[Batch]) -> float:
         """The cost of these batches' open runs."""

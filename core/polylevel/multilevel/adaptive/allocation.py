@@ -7,7 +7,7 @@ from polylevel.engine import probes
 from polylevel.engine.loop import Context
 from polylevel.models.budget import Budget
 
-#: Two values determine a mean and a slope on the level below, one checks them, and one is for the inputs.
+#: A study's least: two for a mean and a slope on the level below, one for the inputs, one to check.
 LEAST_POINTS = 4
 #: Past this many on a level, points are drawn again, which costs no thought.
 MOST_CHOSEN = 400

@@ -16,7 +16,7 @@ from polylevel.engine.result import Result
 from polylevel.least_squares.estimator import LevelFit
 from polylevel.least_squares.shrinkage.shrunk import Shrunk
 from polylevel.models.runs import Batch
-from polylevel.multilevel.adaptive.allocation import MOST_CHOSEN, first_sizes
+from polylevel.multilevel.adaptive.allocation import LEAST_POINTS, MOST_CHOSEN, first_sizes
 from polylevel.multilevel.adaptive.design import first_points, next_points
 from polylevel.multilevel.adaptive.fidelities import Fidelities, cancels
 from polylevel.multilevel.adaptive.level import AdaptiveLevel
@@ -26,9 +26,6 @@ from polylevel.multilevel.adaptive.noise import Noise
 from polylevel.multilevel.adaptive.reach import needed_reach, runs_further_out
 from polylevel.polynomials.reach import Reach
 from polylevel.sampling.mixture import Mixture
-
-#: The least that a study can start from.
-_LEAST_POINTS = 5
 
 
 class AdaptiveMethod(Method[Result]):
@@ -90,7 +87,7 @@ class AdaptiveMethod(Method[Result]):
         # A small budget is better spent on drawn points.
         if 4 * self.budget.cost_of(probes) > self.budget.remaining_work:
             probes = []
-        size = self._moves.batch_size(finest, constants.FIRST_POINTS, _LEAST_POINTS)
+        size = self._moves.batch_size(finest, constants.FIRST_POINTS, LEAST_POINTS)
         if size > constants.FIRST_POINTS and self.context.capacity:
             size = max(size - sum(len(batch.y) for batch in probes), constants.FIRST_POINTS)
         return [self._draw(finest, size, None, needed_reach(finest.inputs, None), 0, reselected=False), *probes]
