@@ -72,9 +72,9 @@ def _further_terms(system: System, sizes: Array, residuals: Array) -> IntArray:
     lists = [candidates.neighbours(space.indices, sizes, count)]
     if len(space) < MAX_TERMS / 8:
         lists += candidates.wide_search(space.indices, sizes, count)
-    indices, _ = candidates.ranked(
-        [(part, np.zeros(len(part))) for part in lists], space.indices, space.inputs.max_degrees
-    )
+    # A chance hit at a far higher degree would hardly show in the error, but would ripple through the gradient.
+    highest = np.minimum(space.inputs.max_degrees, space.indices.max(axis=0) + 4)
+    indices, _ = candidates.ranked([(part, np.zeros(len(part))) for part in lists], space.indices, highest)
     if not len(indices):
         return indices
     products = products_of(space.inputs, indices)
