@@ -147,3 +147,52 @@ def test_a_table_gets_the_same_estimator(rng):
     result = pl.fit_table(pd.DataFrame(y, columns=list(inputs)).assign(load=problem.f(y)), inputs, "load")
     assert relative_error(problem, result) < 0.02 and result.levels[0].terms > len(y)
     assert problem.error(result.surrogate) <= result.error
+
+
+def smooth(y):
+    return np.exp(y[:, 0]) * np.sin(1 + y[:, 2]) + 1 / (2 + y.mean(axis=1) ** 2)
+
+
+def frame_of(y, **columns):
+    return pd.DataFrame(y, columns=CUBE.names).assign(**columns)
+
+
+@pytest.mark.parametrize("row", range(0, 60, 12))
+def test_an_outlier_in_any_row_shows_in_the_error(row, rng):
+    y = rng.random((60, 3))
+    values = smooth(y) + 1e3 * (np.arange(60) == row)
+    assert pl.fit_table(frame_of(y, f=values), CUBE, "f").error > 1e3 / np.sqrt(60)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 5])
+def test_a_bump_that_an_early_run_has_hit_shows_in_the_error(seed):
+    model = pl.Model(lambda y: smooth(y) + 100 * (np.linalg.norm(y - 0.4, axis=1) < 0.2), CUBE, 1)
+    result = pl.approximate(model, max_work=60, rng=seed)
+    assert result.runs.f.max() > 100 and result.error > 100 * np.sqrt(4 / 3 * np.pi * 0.2**3)
+
+
+@pytest.mark.parametrize("budget", [{"max_work": 20}, {"max_runs": [10, 5]}])
+def test_given_fine_runs_are_used_though_their_coarse_twins_cannot_be_paid_for(budget, rng, tmp_path):
+    y = rng.random((30, 3))
+    model = pl.Model([lambda y: 0.8 * smooth(y) + y[:, 1], smooth], CUBE, [1, 10])
+    result = pl.approximate(model, runs=frame_of(y, f=smooth(y), level=1), rng=0, store=tmp_path / "s.db", **budget)
+    assert result.dropped_levels == (0,) and result.levels[0].samples > 30 and result.error < 0.02
+    again = pl.approximate(model, max_work=10, store=tmp_path / "s.db", store_check=False)
+    assert again.levels[0].samples == result.levels[0].samples + 1
+
+
+def test_a_coarse_model_that_correlates_but_cannot_be_fitted_is_given_up():
+    model = pl.Model([lambda y: 1.0 * (y[:, 0] > 0.5), smooth], CUBE, [1, 10])
+    assert pl.approximate(model, max_work=300, rng=0).dropped_levels == (0,)
+
+
+def test_a_budget_in_seconds_starts_with_the_least_runs():
+    first = next(pl.approximate_steps(pl.Model([lambda y: y[:, 0], smooth], CUBE), max_work=100, rng=0))
+    assert runs_by_level(first) == [4, 4]
+
+
+def test_caps_are_a_budget_only_if_every_level_has_one():
+    with pytest.raises(ValueError, match="or a budget"):
+        pl.approximate(pl.Model([smooth, smooth], CUBE, [1, 10]), max_runs=[None, 8])
+    model = pl.Model.hierarchy(lambda y, n: smooth(y) + 4.0**-n * y[:, 0] ** 3, CUBE, lambda n: 4**n)
+    assert runs_by_level(pl.approximate(model, max_runs=[20, 10, 7], rng=0)) == [20, 10, 7]

@@ -132,6 +132,8 @@ def halted(latest: Standing, halt: Halt, goal: Goal) -> Standing:
     is_as_asked = not goal.has_tolerance and halt.status in (Status.WORK_SPENT, Status.TIME_SPENT)
     if is_as_asked and latest.certificate is not None:
         return Standing(latest.certificate, halt.status, "The budget is spent.")
+    if is_as_asked:
+        return Standing(None, halt.status, halt.cause, "Raise the budget.")
     if halt.status is Status.ROUND_OFF and not goal.has_tolerance and latest.certificate is not None:
         return Standing(latest.certificate, halt.status, halt.cause)
     if halt.status is Status.WORK_SPENT and latest.certificate and latest.certificate.meets_tolerance:

@@ -51,7 +51,7 @@ class Budget:
 
     @property
     def is_limited(self) -> bool:
-        return min(self.max_work, self.max_time, *self._max_runs) < np.inf
+        return min(self.max_work, self.max_time, max(self._max_runs)) < np.inf
 
     @property
     def elapsed(self) -> float:
@@ -90,12 +90,25 @@ class Budget:
         for batch in batches:
             runs.identify(batch)
         self.take_stored(runs, batches)
-        self.require(self.cost_of(batches))
-        for level in {level for batch in batches for level in batch.levels}:
-            self.require_runs(level, sum(len(batch.open_rows(level)) for batch in batches if level in batch.levels))
+        self._require_batches(batches)
         for batch in batches:
             if enters or batch.first_id is not None:
                 runs.enter(batch)
+
+    def covers(self, batches: Sequence[Batch]) -> bool:
+        try:
+            self._require_batches(batches)
+        except Halt:
+            return False
+        return True
+
+    def _require_batches(self, batches: Sequence[Batch]) -> None:
+        self.require(self.cost_of(batches))
+        for level in sorted({level for batch in batches for level in batch.levels}):
+            runs = sum(len(batch.open_rows(level)) for batch in batches if level in batch.levels)
+            if runs > max(self._max_runs[level] - self._charged[level], 0):
+                cause = f"The cap of {self._max_runs[level]:g} runs on level {level} does not allow the next step."
+                raise Halt(Status.WORK_SPENT, cause, "Raise max_runs, or loosen the tolerance.")
 
     def take_stored(self, runs: Runs, batches: Sequence[Batch]) -> None:
         for batch in batches if runs.store else ():
@@ -157,12 +170,6 @@ class Budget:
             cause = f"The time budget of {self.max_time:g} s ran out."
             raise Halt(Status.TIME_SPENT, cause, "Allow more time, or loosen the tolerance.")
 
-    def require_runs(self, level: int, runs: int) -> None:
-        """Halt unless this level's cap allows so many more."""
-        if runs > max(self._max_runs[level] - self._charged[level], 0):
-            cause = f"The cap of {self._max_runs[level]:g} runs on level {level} does not allow the next step."
-            raise Halt(Status.WORK_SPENT, cause, "Raise max_runs, or loosen the tolerance.")
-
     def require(self, work: float) -> None:
         """Halt unless the budget still covers `work`."""
         if work > max(self.remaining_work, 0) + 1e-12 * self.max_work:
@@ -177,9 +184,10 @@ class Budget:
 def _read_caps(max_runs: int | Sequence[int | None] | None, model: Model) -> list[float]:
     count = model.max_level + 1
     caps: list[Any] = [None] * count if max_runs is None else np.atleast_1d(np.array(max_runs, dtype=object)).tolist()
-    if len(caps) != count:
+    if len(caps) > count or (len(caps) < count and not model.is_hierarchy):
         raise ValueError(
             f"There are {count} levels but max_runs has {len(caps)} entries. Give a number of runs for each level, "
             "from coarse to fine, or None for no cap."
         )
-    return [np.inf if cap is None else whole_number("Each entry of max_runs", cap, 1) for cap in caps]
+    given = [np.inf if cap is None else whole_number("Each entry of max_runs", cap, 1) for cap in caps]
+    return given + [0] * (count - len(caps))

@@ -1,5 +1,6 @@
 """Orthonormal polynomials for any continuous law, by the discretised Stieltjes procedure."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +20,7 @@ def marginal_of(name: str, law: Law) -> Marginal:
     if _is_uniform(law):
         return uniform(law.lower, law.upper)
     # SciPy's formulas overflow harmlessly far out in the tails; what matters is checked below.
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         marginal = _tabulate(law)
     if not (np.isfinite(marginal.b).all() and np.isfinite(marginal.masses).all()):
         raise ValueError(

@@ -80,7 +80,8 @@ def approximate(
     max_work : float, optional
         In the model's cost units. Runs from a store or from `runs` are free.
     max_runs : int or list, optional
-        A cap on each level's new runs, from coarse to fine, with None for no cap. Caps alone are a budget too.
+        A cap on each level's new runs, from coarse to fine, with None for no cap. A hierarchy goes no deeper than
+        the list. Caps on all levels are a budget by themselves.
     max_time : float, optional
         In seconds.
     should_stop : callable, optional

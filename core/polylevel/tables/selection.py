@@ -115,9 +115,7 @@ def _or_shrunk(
     rows = chosen.data
     importance = 1 / spread_of(rows.difference)
     residuals = shrunk.residuals[place] + rows.difference - means.difference[place]
-    error = np.maximum(
-        shrunk.validation.estimate, np.sqrt(np.mean(residuals[place >= shrunk.first_fresh] ** 2, axis=0))
-    )
+    error = np.maximum(shrunk.validation.estimate, np.sqrt(np.mean(residuals**2, axis=0)))
     is_sparse = len(place) == len(means.z) and prefers_terms(chosen, shrunk, means.weights, importance)
     # A prior that has seen only some rows does worse, beside the final one, than a fold's terms do.
     if is_sparse or 2 * size_of(selection.validation.estimate, importance) < size_of(error, importance):

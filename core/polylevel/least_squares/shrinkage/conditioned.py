@@ -81,11 +81,13 @@ class Conditioned:
     @property
     def left_out_variances(self) -> Array:
         """What the prior expects of the squares of those residuals, in units of σ²."""
-        return self._posterior.left_out_variances.mean(axis=1) * self._stretch(self._values) ** 2
+        # At the run's own value, the map's slope would excuse whatever is far out.
+        stretch = self._stretch(self._values - self._posterior.leave_one_out)
+        return self._posterior.left_out_variances.mean(axis=1) * stretch**2
 
     def uncertainty(self, z: Array) -> Uncertainty:
         table, scales, cross = self._cross(z)
-        stretch = self._stretch(np.clip(self._posterior.mean + cross.T @ self._posterior.dual, 0, 1))
+        stretch = self._stretch(self._posterior.mean + cross.T @ self._posterior.dual)
         return Uncertainty(self._prior, table, scales, *self._posterior.explained(cross), stretch)
 
     def everywhere(self, rng: np.random.Generator) -> tuple[Uncertainty, Array]:
@@ -124,7 +126,7 @@ class Conditioned:
         return self._map.backward(within + np.clip(excess, -furthest, furthest))
 
     def _stretch(self, mapped: Array) -> Array:
-        return self._map.stretch(mapped[:, 0]) if self._map else np.ones(len(mapped))
+        return self._map.stretch(np.clip(mapped[:, 0], 0, 1)) if self._map else np.ones(len(mapped))
 
     @cached_property
     def _extent(self) -> Array:

@@ -32,8 +32,10 @@ def first_sizes(budget: Budget, levels: tuple[int, ...], capacity: int) -> list[
     """The points of each level's first fit.
 
     They cost a part of the budget, of which the finest level gets twice as much as the others together, since those may
-    turn out not to help.
+    turn out not to help. Until runs have been timed, nothing is known of what a budget in seconds buys.
     """
+    if budget.costs_are_seconds and budget.pace(levels[-1]) is None:
+        return [LEAST_POINTS] * len(levels)
     N = len(budget.model.inputs)
     parts = np.append(np.ones(len(levels) - 1), max(2 * (len(levels) - 1), 1))
     sizes = []

@@ -31,17 +31,23 @@ class Fidelities:
     def shrunk_alone(self, level: AdaptiveLevel, importance: Array) -> Shrunk | None:
         """The shrunk fit without the level below, if that does as well.
 
-        Few residuals compare two fits poorly. So until there are more, a level that correlates well is kept, and one
-        that does not has to halve the error.
+        Few residuals compare two fits poorly. So until there are more, a level that correlates well is kept unless it
+        triples the error, and one that does not has to halve it.
         """
         if self._budget.model.is_hierarchy or level.shrunk is None or not 2 * LEAST_POINTS <= level.size <= MOST_CHOSEN:
             return None
-        is_unlike = _is_unlike_the_level_below(level)
-        if level.size < constants.FIDELITY_POINTS and not is_unlike:
-            return None
-        borrowed = self._levels.borrowed(self._levels.index(level) - 1)
-        alone = self._levels.new_shrinkage().fit(level.data(_without_the_one_below(level)), borrowed)
-        with_it = level.validation.estimate * (2 if is_unlike else 1)
+        position = self._levels.index(level) - 1
+        below = self._levels[position]
+        with_it = level.validation.estimate
+        # The error of the level below counts once it has had the runs to bring that down.
+        if below.size >= 3 * level.size:
+            with_it = np.hypot(with_it, (1 + level.slope) * below.validation.estimate)
+        if _is_unlike_the_level_below(level):
+            with_it = 2 * with_it
+        elif level.size < constants.FIDELITY_POINTS:
+            with_it = with_it / 3
+        data = level.data(_without_the_one_below(level))
+        alone = self._levels.new_shrinkage().fit(data, self._levels.borrowed(position))
         return alone if self._is_no_worse(level, with_it, alone.validation.estimate, importance) else None
 
     def drop_below(self, level: AdaptiveLevel, importance: Array) -> None:

@@ -58,6 +58,8 @@ class Levels(list[AdaptiveLevel]):
         self._seen.add((batch.levels[-1], batch.y.tobytes()))
         while batch.levels[-1] > self[-1].number:
             self._add(self[-1].number + 1)
+        if batch.is_given:
+            self.drop(range(batch.levels[0]))
         # Drawn points come last, where they can validate a prior that was tuned on the first ones.
         self._take_probes()
         z = self._model.inputs.standardise(batch.y)
@@ -107,7 +109,8 @@ class Levels(list[AdaptiveLevel]):
                 level.levels = tuple(number for number in level.levels if number not in gone)
                 level.history.clear()
                 level.shrinkage = self.new_shrinkage()
-                level.refit()
+                if level.samples:
+                    level.refit()
 
     def _add(self, number: int) -> None:
         below = self[-1].levels if self else ()

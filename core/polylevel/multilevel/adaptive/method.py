@@ -75,6 +75,10 @@ class AdaptiveMethod(Method[Result]):
     def _given_rounds(self) -> list[list[Batch]]:
         """Earlier runs are taken to follow the inputs' law, but cannot vouch for a fit as drawn ones do."""
         batches = self.context.earlier_runs()
+        if not self.budget.covers(batches):
+            # Rather than lose the finest runs for want of their coarser twins, do without the coarser levels.
+            finest = batches[-1].levels[-1:]
+            batches = [Batch(finest, batch.y, batch.role) for batch in batches if batch.levels[-1:] == finest]
         for batch in batches:
             batch.density = Mixture.of_the_inputs(self.model.inputs, self._levels.measure, len(batch.y))
         return [batches] if batches else []
@@ -103,14 +107,14 @@ class AdaptiveMethod(Method[Result]):
 
     def _next_round(self, certificate: Certificate) -> list[Batch]:
         further = runs_further_out(self._levels, certificate, self._stream())
-        if further and self.budget.cost_of(further) <= self.budget.remaining_work and not self._moves.awaits_terms:
+        if further and self.budget.covers(further) and not self._moves.awaits_terms:
             return further
         if batches := self._without_an_idle_level(certificate):
             return batches
         move = self._moves.best(certificate)
         level = move.level
         if level is None:
-            return self.context.probes.fixed((*self._levels[-1].levels, certificate.L + 1))
+            return self._moves.probes_of_a_new_level()
         importance = self._moves.importance(certificate, level)
         repeats = [] if self._moves.awaits_terms else self._noise.test(level, 1 / importance)
         if repeats and BATCH_UNIT * self.budget.cost_of(repeats) <= self.budget.remaining_work:

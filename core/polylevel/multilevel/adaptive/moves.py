@@ -9,6 +9,7 @@ from polylevel import constants
 from polylevel._types import Array
 from polylevel.engine.certificate import Certificate
 from polylevel.engine.loop import Context
+from polylevel.models.runs import Batch
 from polylevel.models.status import Halt
 from polylevel.multilevel.adaptive.level import AdaptiveLevel
 from polylevel.multilevel.adaptive.levels import Levels
@@ -81,6 +82,10 @@ class Moves:
             size += -size % BATCH_UNIT
         return max(int(min(max(size, room), self._budget.affordable(level.levels))), least)
 
+    def probes_of_a_new_level(self) -> list[Batch]:
+        finest = self._levels[-1]
+        return self._context.probes.fixed((*finest.levels, finest.number + 1))
+
     def cost_of_operations(self, count: float) -> float:
         """Arithmetic is weighed against runs by counting it, so that no choice depends on a clock."""
         per_unit = constants.OPERATIONS_PER_RUN / self._budget.cost(0)
@@ -88,7 +93,7 @@ class Moves:
 
     def _is_affordable(self, move: Move) -> bool:
         if move.level is None:
-            return move.work <= self._budget.remaining_work
+            return self._budget.covers(self.probes_of_a_new_level())
         return move.size <= self._budget.affordable(move.level.levels)
 
     def _evidence(self, certificate: Certificate, is_accurate: bool) -> list[Move]:
@@ -135,8 +140,7 @@ class Moves:
         return moves
 
     def _new_level(self, gain: float) -> Move:
-        finest = self._levels[-1]
-        work = self._budget.cost_of(self._context.probes.fixed((*finest.levels, finest.number + 1)))
+        work = self._budget.cost_of(self.probes_of_a_new_level())
         return Move(None, 0, work, gain / work)
 
     def _refinement(self, level: AdaptiveLevel, output: int, share: float, excess: float) -> Move:
