@@ -94,13 +94,6 @@ PRIOR_NUGGET = (-25.0, 8.0)
 PRIOR_BEND = 1.5
 #: A level expects this share of the differences in a that the level below has found.
 PRIOR_BORROWED = 0.5
-RIDGE = 3
-WARM = 1
-STEPS = 80
-RIDGE_SPREAD = 0.3
-RIDGE_FLOOR = 1.0
-RIDGE_LEAD = 0.0
-RIDGE_COST = 2.0
 #: At most this many ridges. Each of their weights has to gain this much deviance.
 MOST_RIDGES = 3
 RIDGE_COST = 2.0
