@@ -54,6 +54,11 @@ class Budget:
         return min(self.max_work, self.max_time, max(self._max_runs)) < np.inf
 
     @property
+    def is_capped(self) -> bool:
+        """Whether anything but time limits the runs."""
+        return min(self.max_work, *self._max_runs) < np.inf
+
+    @property
     def elapsed(self) -> float:
         return time.perf_counter() - self._started
 

@@ -115,6 +115,7 @@ class Beyond:
         return np.minimum(change, _amplification(law, side, probability, degree) * self.within)
 
 
+@lru_cache(maxsize=8)
 def cut_sides(inputs: Inputs) -> np.ndarray:
     """(2, N): whether each input's law is cut off below, and above."""
     return np.array([[(law.tail_points * end > 0).any() for law in inputs.marginals] for end in _ENDS])

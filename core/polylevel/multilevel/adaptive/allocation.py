@@ -20,6 +20,8 @@ def seeks_least_error(context: Context) -> bool:
     """
     budget = context.budget
     model = budget.model
+    if context.goal.has_tolerance and not budget.is_capped:
+        return False
     finest = min(constants.LEAST_CORRECTIONS, model.max_level) if model.is_hierarchy else model.max_level
     checks = probes.count(len(model.inputs)) + (0 if model.is_hierarchy or not finest else constants.FIDELITY_POINTS)
     needs = [max(checks, constants.BASE_POINTS + probes.count(len(model.inputs))), *[checks] * finest]

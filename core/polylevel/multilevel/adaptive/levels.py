@@ -123,6 +123,8 @@ class Levels(list[AdaptiveLevel]):
         """Think harder where runs are dear or few, unless a level's error is well within the tolerance as it is."""
         context = self._context
         is_chosen = self.seeks_least_error
+        if not is_chosen and not context.budget.is_dear(self[-1].levels):
+            return
         size = spread_of(self[0].fit.data.difference)
         tolerance = last.tolerance if last else context.goal.tolerance(size, size, size)
         allowed = tolerance * (context.goal.has_tolerance and not is_chosen)
