@@ -96,7 +96,7 @@ def summarise(name: str, rows: list[Row]) -> None:
 def plot(sets: dict[str, list[Row]], path: str) -> None:
     import matplotlib.pyplot as plt
 
-    titles = {"eleven": "Eleven published functions", "frozen": "Twelve engineering models, never tuned on"}
+    titles = {"eleven": "Eleven published functions", "frozen": "Twelve held-out models"}
     figure, axes = plt.subplots(1, len(titles), figsize=(8, 3.2), layout="constrained")
     for axis, (name, title) in zip(axes, titles.items(), strict=True):
         for method, colour in (("LARS", "#999999"), ("kriging", "#d08a2e"), ("polylevel", "#1f5fa8")):

@@ -122,4 +122,4 @@ def test_greedy_choice_matches_brute_force(rng):
         gram = gram + np.outer(pool[expected[-1]], pool[expected[-1]])
     images = pool @ np.linalg.inv(start.T @ start)
     covariance = images @ pool.T
-    assert choose_rows(images, covariance.__getitem__, 1 + covariance.diagonal(), 6).tolist() == expected
+    assert choose_rows(images, covariance.__getitem__, covariance.diagonal(), 1, 6).tolist() == expected

@@ -27,7 +27,7 @@ def next_points(fit: Conditioned, count: int, rng: np.random.Generator, reach: R
     there = fit.uncertainty(pool)
     everywhere, weights = fit.everywhere(rng)
     images = there.covariance(everywhere) * np.sqrt(weights)
-    return pool[choose_rows(images, there.covariance(there).__getitem__, there.variances + there.noise, count)]
+    return pool[choose_rows(images, there.covariance(there).__getitem__, there.variances, there.noise, count)]
 
 
 def _candidates(inputs: Inputs, count: int, rng: np.random.Generator) -> Array:

@@ -223,7 +223,7 @@ class AdaptiveLevel:
         roots = np.sqrt((self.mixture + proposal).weights(pool) / len(self.fit.data.z))
         rows = products_of(self.inputs, self._indices).matrix(pool, roots)
         images = rows @ self.fit.basis.inverse
-        return pool[choose_rows(images, lambda pick: rows @ images[pick], 1 + np.vecdot(images, rows), count)]
+        return pool[choose_rows(images, lambda pick: rows @ images[pick], np.vecdot(images, rows), 1, count)]
 
 
 def _gram_deviation(data: Data, indices: IntArray) -> float:
