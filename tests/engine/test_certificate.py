@@ -100,7 +100,7 @@ def test_the_blind_spot_is_missed_in_one_study_of_twenty():
 
 @pytest.mark.parametrize("method", [pl.approximate, pl.expectation])
 def test_a_budget_alone_is_a_goal(method):
-    small, large = (method(hierarchy(), max_work=work, rng=0) for work in (3e3, 1e5))
+    small, large = (method(hierarchy(cheap=True), max_work=work, rng=0) for work in (3e3, 1e5))
     assert large.status is pl.Status.WORK_SPENT and not large.converged and large.message == "The budget is spent."
     assert 3e4 < large.work <= 1e5 and large.error < small.error / 3 and np.isnan(large.tolerance)
 

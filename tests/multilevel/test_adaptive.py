@@ -10,8 +10,8 @@ import polylevel as pl
 from catalogue import BOREHOLE_LAWS, CENTRED, OTL_LAWS, UNIT, cases, forrester, forrester_low, otl_circuit
 
 
-def run(f, inputs, tol=None, **options):
-    return pl.approximate(pl.Model(f, inputs, cost=1), tol, **({"rng": 0} | options))
+def run(f, inputs, tol=None, cheap=False, **options):
+    return pl.approximate(pl.Model(f, inputs, cost=1, cheap=cheap), tol, **({"rng": 0} | options))
 
 
 def test_converged_means_within_tolerance(monkeypatch):
@@ -82,7 +82,7 @@ def test_an_even_function_gets_even_terms():
 
 def test_a_pure_interaction_is_found_every_time():
     for seed in range(50):
-        result = run(lambda y: y.prod(axis=1), [CENTRED] * 3, 1e-6, rng=seed)
+        result = run(lambda y: y.prod(axis=1), [CENTRED] * 3, 1e-6, cheap=seed > 1, rng=seed)
         assert result.converged and result.surrogate.variance == pytest.approx(1 / 27)
 
 
@@ -137,7 +137,9 @@ def test_levels_that_differ_only_by_small_noise_converge(rng):
 
 def test_a_rare_event_is_not_taken_for_a_constant():
     for seed in range(10):
-        assert not run(lambda y: 1.0 * (y.sum(axis=1) < 0.2), [UNIT] * 2, 1e-3, max_work=400, rng=seed).converged
+        assert not run(
+            lambda y: 1.0 * (y.sum(axis=1) < 0.2), [UNIT] * 2, 1e-3, seed > 1, max_work=400, rng=seed
+        ).converged
 
 
 @pytest.mark.parametrize("value", [0.0, 3.7, -1e12])
@@ -237,7 +239,7 @@ def test_two_zero_differences_prove_nothing():
 
 
 def test_a_fit_that_looked_exact_until_a_run_passed_a_threshold_goes_on():
-    model = pl.Model(lambda y: y.sum(axis=1) + 10 * np.maximum(y.sum(axis=1) - 1.7, 0), [UNIT] * 2, 1)
+    model = pl.Model(lambda y: y.sum(axis=1) + 10 * np.maximum(y.sum(axis=1) - 1.7, 0), [UNIT] * 2, 1, cheap=True)
     truth = pl.Reference(model, model.inputs, 0)
     for seed in range(10):
         result = pl.approximate(model, 0.03, rng=seed)

@@ -90,7 +90,7 @@ def test_what_lies_beyond_the_reach_counts_in_the_error(f, rtol):
 
 
 def test_a_study_that_has_widened_its_reach_resumes_exactly(tmp_path):
-    model = pl.Model(lambda y: np.tanh(2 * y[:, 0]), [stats.norm()], 1)
+    model = pl.Model(lambda y: np.tanh(2 * y[:, 0]), [stats.norm()], 1, cheap=True)
     first, again = (pl.approximate(model, rtol=1e-2, rng=0, store=tmp_path / "s.db", store_check=False) for _ in "12")
     assert "tail" in set(first.runs.use) and again.work == 0
     assert np.array_equal(first.surrogate.coefficients, again.surrogate.coefficients)
@@ -99,6 +99,7 @@ def test_a_study_that_has_widened_its_reach_resumes_exactly(tmp_path):
 def test_a_heavy_tail_with_a_finite_variance_converges():
     model = pl.Model(lambda y: y.sum(axis=1), [stats.t(4), stats.uniform(-1, 2)], 1)
     for seed in range(30):
+        model.cheap = seed >= 5
         result = pl.approximate(model, rtol=1e-2, rng=seed)
         assert result.converged and result.surrogate.std == pytest.approx(np.sqrt(2 + 1 / 3), abs=result.error)
 

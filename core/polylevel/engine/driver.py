@@ -78,7 +78,8 @@ def _complete(runner: Runner, batches: list[Batch]) -> None:
     try:
         runner.complete(batches)
     except ModelError as error:
-        if not any(batch.is_further_out for batch in batches):
+        # The tails are to blame only if the solver has worked elsewhere.
+        if not any(batch.is_further_out and runner.budget.pace(batch.levels[-1]) for batch in batches):
             raise
         cause = f"The tolerance needs runs further out in the inputs' tails, where the model fails. {error}"
         raise Halt(Status.HEAVY_TAILS, cause, "Or loosen the tolerance.") from error

@@ -33,10 +33,10 @@ def with_tails(fit: LevelFit, error: Array) -> Array:
 
 
 def is_exact(fit: LevelFit) -> bool:
-    """No choice among terms leaves only round-off by chance."""
+    """No choice among terms leaves only round-off by chance. Very many can, but those are wild in the tails."""
     data = fit.data
     has_spare_runs = len(data.z) > len(fit.indices) + (data.control is not None)
-    errors = root_mean_square(fit.leave_one_out, data.weights)
+    errors = with_tails(fit, root_mean_square(fit.leave_one_out, data.weights))
     return has_spare_runs and bool((errors <= 1e3 * ROUND_OFF * np.abs(data.difference).max(axis=0)).all())
 
 

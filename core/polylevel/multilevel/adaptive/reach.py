@@ -1,14 +1,11 @@
 """Go no further into the inputs' tails than the tolerance needs, since models often fail far out."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from polylevel import constants
 from polylevel.engine.certificate import Certificate
 from polylevel.models.runs import TAIL, Batch
 from polylevel.multilevel.adaptive.level import AdaptiveLevel
-from polylevel.polynomials.families import TAIL_PROBABILITY
 from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.reach import Reach
 from polylevel.sampling.mixture import Mixture
@@ -28,7 +25,7 @@ def needed_reach(inputs: Inputs, certificate: Certificate | None) -> Reach:
 def runs_further_out(levels: list[AdaptiveLevel], certificate: Certificate, rng: np.random.Generator) -> list[Batch]:
     """Where what lies beyond the reach stands in the way, the points out there that the level to blame lacks.
 
-    A fit is free to do anything where it has no runs, so the reach widens in steps, and each new stretch is filled.
+    A fit is free to do anything where it has no runs, so the reach widens in one step, and the new stretch is filled.
     """
     total = certificate.total
     is_in_the_way = (certificate.error > certificate.tolerance) & (
@@ -43,9 +40,6 @@ def runs_further_out(levels: list[AdaptiveLevel], certificate: Certificate, rng:
     level = levels[position]
     beyond = total.beyond[position]
     wider = beyond.reach_for(allowed * min(np.max(beyond.error / allowed), 1) / 2)
-    # Past the usual reach it goes a decade at a time, since the fit's guess of what lies there may be wild.
-    furthest = np.minimum(needed_reach(level.inputs, certificate).sides, beyond.reach.sides / 10)
-    wider = replace(wider, sides=np.maximum(wider.sides, furthest * (furthest > TAIL_PROBABILITY)))
     drawn = level.proposal(level.size).draw(rng, stratified=True)
     is_left_out = (beyond.reach.clip(drawn) != wider.clip(drawn)).any(axis=1)
     z = np.vstack([wider.edges_past(beyond.reach, drawn), wider.clip(drawn[is_left_out])])
