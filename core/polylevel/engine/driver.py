@@ -75,11 +75,12 @@ def _reports(
 
 
 def _complete(runner: Runner, batches: list[Batch]) -> None:
+    # The tails are to blame for a failure only if the solver has worked elsewhere.
+    blames_tails = any(batch.is_further_out and runner.budget.pace(batch.levels[-1]) for batch in batches)
     try:
         runner.complete(batches)
     except ModelError as error:
-        # The tails are to blame only if the solver has worked elsewhere.
-        if not any(batch.is_further_out and runner.budget.pace(batch.levels[-1]) for batch in batches):
+        if not blames_tails:
             raise
         cause = f"The tolerance needs runs further out in the inputs' tails, where the model fails. {error}"
         raise Halt(Status.HEAVY_TAILS, cause, "Or loosen the tolerance.") from error
