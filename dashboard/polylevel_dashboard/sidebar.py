@@ -18,7 +18,10 @@ class Sidebar:
             kind: type[mui.IntSlider | mui.DiscreteSlider], name: str, label: str, **options: object
         ) -> pn.viewable.Viewable:
             layout = {"sizing_mode": "stretch_width", "margin": (0, 18), "css_classes": [f"control-{name}"]}
-            return kind.from_param(store.param[name], label=label, **layout, **options)
+            widget = kind.from_param(store.param[name], label=label, **layout, **options)
+            if kind is mui.DiscreteSlider:
+                _keep_within_its_options(widget)
+            return widget
 
         self._store, field = store, {"size": "small", "sizing_mode": "stretch_width"}
         self._sliders = {"modes": slider(mui.DiscreteSlider, "modes", "Inputs N")}
@@ -42,3 +45,15 @@ class Sidebar:
         insist(self._tolerance, label="Tolerance ε / std" if problem.relative else "Tolerance ε")
         insist(self._stop, disabled=not is_running)
         insist(self._start, label="Start" if problem.is_own else "Run again", disabled=is_running)
+
+
+def _keep_within_its_options(slider: mui.DiscreteSlider) -> None:
+    """Keys pressed in quick succession can send a position past the last option, on which the library raises."""
+    process = slider._process_property_change
+
+    def clamped(message: dict[str, int]) -> object:
+        for key in message.keys() & {"value", "value_throttled"}:
+            message[key] = min(message[key], len(slider.labels) - 1)
+        return process(message)
+
+    slider._process_property_change = clamped
