@@ -48,6 +48,7 @@ class Budget:
         self._charged: Counter[int] = Counter()
         self._seconds: defaultdict[int, float] = defaultdict(float)
         self._started = time.perf_counter()
+        self._is_overtime_allowed = False
 
     @property
     def is_limited(self) -> bool:
@@ -71,6 +72,15 @@ class Budget:
         since = time.perf_counter()
         yield
         self._started += time.perf_counter() - since
+
+    @contextmanager
+    def overtime(self) -> Iterator[None]:
+        """The clock runs but ends nothing, so that no lack of time keeps runs that are paid for out of the result."""
+        self._is_overtime_allowed = True
+        try:
+            yield
+        finally:
+            self._is_overtime_allowed = False
 
     @property
     def remaining_work(self) -> float:
@@ -171,7 +181,7 @@ class Budget:
 
     def require_time(self, seconds: float) -> None:
         """Halt unless so many seconds are left."""
-        if self.elapsed + seconds > self.max_time:
+        if self.elapsed + seconds > self.max_time and not self._is_overtime_allowed:
             cause = f"The time budget of {self.max_time:g} s ran out."
             raise Halt(Status.TIME_SPENT, cause, "Allow more time, or loosen the tolerance.")
 

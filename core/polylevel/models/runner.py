@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from functools import partial
 from os import PathLike
@@ -21,6 +21,7 @@ from polylevel.models.mailbox import Letter, Mailbox, collect, folder_of
 from polylevel.models.pacing import Pace
 from polylevel.models.runs import Batch, Runs
 from polylevel.models.simulator import ModelError, Outcome
+from polylevel.models.status import Halt, Status
 from polylevel.models.store import RunStore
 from polylevel.models.store_check import StoreCheck, solvers_of
 from polylevel.models.threads import WorkerThreads
@@ -75,7 +76,7 @@ class Runner:
         """Check every level that the plan has stored, before any new run is written."""
         if self._runs.store:
             levels = {level for batch in self._runs.stored for level in batch.levels}
-            self._check.verify(level for level in levels if level <= self._model.max_level)
+            self._verify(level for level in levels if level <= self._model.max_level)
 
     def complete(self, batches: Sequence[Batch]) -> None:
         """Fill in every value of these batches."""
@@ -83,7 +84,7 @@ class Runner:
         levels = sorted({level for batch in batches for level in batch.levels})
         late = []
         if runs.store:
-            self._check.verify(levels)
+            self._verify(levels)
             # Listed before the store is read, so that none arrives unnoticed in between.
             late = [run for run in late_runs.in_flight(runs.store.file) if run.task.level in levels]
         self.budget.admit(runs, batches)
@@ -98,6 +99,16 @@ class Runner:
             self._run(batches, levels, set())
         for batch in batches:
             self._model.check_levels_differ(batch.values)
+
+    def _verify(self, levels: Iterable[int]) -> None:
+        try:
+            self._check.verify(levels)
+        except Halt as halt:
+            if halt.status is Status.STOPPED:
+                raise
+            cause = f"Some runs in {self._path} have to be repeated before the rest can be trusted. {halt.cause}"
+            remedy = "Raise the budget or, if the solver has not changed, pass store_check=False."
+            raise Halt(halt.status, cause, remedy) from halt
 
     def _run(
         self, batches: Sequence[Batch], levels: list[int], left_out: set[tuple[int, bytes]], most: int | None = None

@@ -45,13 +45,15 @@ class AdaptiveMethod(Method[Result]):
         # Its points depend on its fits, so earlier calls' rounds are taken up in their order, with the same choices.
         rounds = self.context.stored_rounds() + self._given_rounds()
         for batches in rounds:
-            for batch in batches:
-                self._choose_again(batch, certificate)
+            with self.budget.overtime():
+                for batch in batches:
+                    self._choose_again(batch, certificate)
             yield batches
-            self._take(batches)
+            with self.budget.overtime():
+                self._take(batches)
             self.is_replaying = batches is not rounds[-1]
             if self._levels.can_be_fitted:
-                certificate = yield partial(self._levels.estimate, certificate)
+                certificate = yield partial(self.budget.overtime()(self._levels.estimate), certificate)
         while True:
             batches = self._next_round(certificate) if certificate else self._first_round()
             yield batches
@@ -137,7 +139,10 @@ class AdaptiveMethod(Method[Result]):
             # The choice updates G⁻¹ many times over, which a G that is close to singular does not bear.
             is_sound = np.abs(level.fit.basis.inverse).max() < 1e6
             chosen = spare if is_cheap and is_sound and level.fit.indices is not terms else 0
-        return [self._draw(level, move.size, importance, needed_reach(level.inputs, certificate), chosen, reselects)]
+        drawn = self._draw(level, move.size, importance, needed_reach(level.inputs, certificate), chosen, reselects)
+        # A level that convergence needs in any case saves a round by coming now.
+        is_level_due = certificate.lacks_levels and self.context.goal.has_tolerance and not self.budget.is_capped
+        return [drawn, *self._moves.probes_of_a_new_level()] if is_level_due else [drawn]
 
     def _choose(self, level: AdaptiveLevel, shrunk: Shrunk, size: int, certificate: Certificate) -> Batch:
         reach = needed_reach(level.inputs, certificate)

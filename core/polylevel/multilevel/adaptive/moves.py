@@ -93,7 +93,7 @@ class Moves:
 
     def _is_affordable(self, move: Move) -> bool:
         if move.level is None:
-            return self._budget.covers(self.probes_of_a_new_level())
+            return not self._budget.is_capped or self._budget.covers(self.probes_of_a_new_level())
         return move.size <= self._budget.affordable(move.level.levels)
 
     def _evidence(self, certificate: Certificate, is_accurate: bool) -> list[Move]:
