@@ -27,13 +27,15 @@ class Validation:
     parameters: int
     #: An error that is known, and that the residuals do not show.
     further: Array | float = 0.0
+    #: One over the square that a prior expects of each residual, up to a factor.
+    expected_weights: Array | None = None
 
     #: Whether it speaks for what lies beyond the reach of the runs too.
     covers_tails = False
 
     def of(self, residuals: Array, parameters: int) -> "Validation":
         """Of another fit to the same runs."""
-        return replace(self, residuals=residuals, parameters=parameters)
+        return replace(self, residuals=residuals, parameters=parameters, expected_weights=None)
 
     @cached_property
     def estimate(self) -> Array:
@@ -57,7 +59,13 @@ class Validation:
 
     @property
     def _margin(self) -> Array | float:
-        return inflation(self.residuals, self.weights, self.evidence)
+        margin = inflation(self.residuals, self.weights, self.evidence)
+        if self.expected_weights is None:
+            return margin
+        # A residual that rules the rest may be the edge of something larger, but not if it was foreseen, as at a
+        # corner that is left out. It is then one draw of an exponential variable, which has two degrees of freedom.
+        surprise = inflation(self.residuals, self.expected_weights, self.evidence)
+        return np.minimum(margin, np.maximum(surprise, _chi_factor(2)))
 
 
 class PriorValidation(Validation):

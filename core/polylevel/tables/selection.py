@@ -81,7 +81,7 @@ def select(inputs: Inputs, z: Array, values: Array, control: Array | None, borro
     best = int(np.argmin(np.sum((errors / spread_of(values)) ** 2, axis=1)))
 
     chosen = path[best]
-    target = values if control is None else values - chosen.slope * control
+    target = data(place >= 0).less(chosen.slope)
     fit = solve(System(Space(inputs, chosen.indices), z, np.ones(len(z))), target)
     error = np.maximum(errors[best], _error_between_values(fit, z, target))
     # Repeats of a point are no more evidence.

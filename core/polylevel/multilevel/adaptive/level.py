@@ -144,7 +144,10 @@ class AdaptiveLevel:
         weigh the residuals by, so that the prior has to.
         """
         self.shrunk = shrunk = self.shrinkage.fit(self.fit.data, borrowed, may_fold=is_chosen)
-        validation = shrunk.validation if is_chosen else self._validation(shrunk.residuals, shrunk.first_fresh, 1)
+        validation = shrunk.validation
+        if not is_chosen:
+            drawn = self._validation(shrunk.residuals, shrunk.first_fresh, 1)
+            validation = replace(drawn, expected_weights=validation.weights)
         present = validation.of(self.fit.leave_one_out, len(self._indices)) if is_chosen else self.validation
         sparse = chosen_anew(self.fit.with_columns(), importance, self.shrinkage.checkpoint)
         rival = with_tails(self.fit, present.estimate)
