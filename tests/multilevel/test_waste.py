@@ -111,6 +111,15 @@ def test_an_infinite_variance_is_refused(law, rtol):
     assert {pl.approximate(model, rtol=rtol, rng=seed).status for seed in range(3)} == {pl.Status.HEAVY_TAILS}
 
 
+@pytest.mark.parametrize("seed", [1, 6])
+def test_a_loose_tolerance_does_not_hide_an_infinite_variance(seed):
+    inputs = [stats.t(2), stats.uniform()]
+    assert (
+        pl.approximate(pl.Model(lambda y: y.sum(axis=1), inputs, 1), rtol=0.3, rng=seed).status is pl.Status.HEAVY_TAILS
+    )
+    assert pl.approximate(pl.Model(lambda y: np.arctan(y[:, 0]), inputs, 1, cheap=True), rtol=0.3, rng=seed).converged
+
+
 @pytest.mark.parametrize(
     ("law", "side", "sign"),
     [(stats.norm(1, 0.4), "below", -1), (stats.lognorm(0.5, scale=2), "above", 1), (stats.gumbel_r(3, 2), "above", 1)],

@@ -162,6 +162,26 @@ def test_nor_do_rows_on_a_line_or_a_coarse_grid(rng):
     assert "'b' takes only 3 values" in pl.fit_table(pd.DataFrame({"a": a, "b": b, "f": a + b**4}), inputs, "f").message
 
 
+@pytest.mark.parametrize("law", [stats.norm(), stats.gumbel_r()], ids=["normal", "Gumbel"])
+@pytest.mark.parametrize("rows", [60, 8000])
+def test_a_fit_is_tame_past_the_last_rows_and_its_error_counts_what_lies_there(law, rows):
+    def f(a, b):
+        return np.tanh(a / 2 + b)
+
+    inputs = {"a": law, "b": stats.uniform()}
+    a, b = np.meshgrid(np.linspace(*law.ppf([1e-8, 1 - 1e-8]), 800), (np.arange(20) + 0.5) / 20)
+    ratios = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        table = {name: own.rvs(rows, random_state=rng) for name, own in inputs.items()}
+        result = pl.fit_table(table | {"f": f(**table)}, inputs, "f")
+        misses = result.surrogate(np.column_stack([a.ravel(), b.ravel()])) - f(a, b).ravel()
+        error = np.sqrt(np.average(misses**2, weights=law.pdf(a).ravel()))
+        assert error < (0.04 if rows < 100 else 0.003)
+        ratios.append(result.error / error)
+    assert min(ratios) > 1 / 3 and 0.7 < np.median(ratios) < 10
+
+
 def test_five_points_of_a_parabola():
     x = np.arange(-2.0, 3)
     s = pl.fit_table(pd.DataFrame({"x": x, "f": x**2}), {"x": stats.norm()}, "f").surrogate

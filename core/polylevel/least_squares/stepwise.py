@@ -5,20 +5,23 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import lapack
 
 from polylevel._kernels import kernel
 from polylevel._types import Array, IntArray
 
 #: A term with less than this share of its norm outside the span of the others is not determined by the points.
 _INDEPENDENCE = 0.02
+#: A term adds about 1 to tr(G⁻¹) where the points suit it. One that adds more than this, as high degrees do on points
+#: from a normal law, has to pay for the error that it brings elsewhere.
+_HARMLESS_INFLATION = 100
+#: Past this trace, G⁻¹ has too few digits to choose terms by.
+_MOST_TRACE = 1e9
 
 
 @dataclass(frozen=True, eq=False)
 class Stepwise:
-    """Weighted basis columns A, held as the rows of `columns`, with (AᵀA)⁻¹.
-
-    Updating the inverse is sound here because terms join only while they keep the columns well conditioned.
-    """
+    """Weighted basis columns A, held as the rows of `columns`, with G⁻¹ = (AᵀA)⁻¹."""
 
     indices: IntArray
     columns: Array
@@ -26,7 +29,7 @@ class Stepwise:
 
     @classmethod
     def of(cls, indices: IntArray, columns: Array) -> "Stepwise":
-        return cls(indices, columns, _invert(columns @ columns.T))
+        return cls(indices, columns, _or_anew(_invert(columns @ columns.T), columns))
 
     def solve(self, values: Array) -> tuple[Array, Array]:
         """The coefficients and the residuals for weighted (M, Q) values, with one step of refinement."""
@@ -60,7 +63,9 @@ class Stepwise:
         weak = np.bincount(suspects, minlength=len(squares)) > 0
         coupling = self.inverse[np.ix_(~weak, weak)]
         correction = coupling @ np.linalg.solve(self.inverse[np.ix_(weak, weak)], coupling.T)
-        return Stepwise(self.indices[~weak], self.columns[~weak], self.inverse[np.ix_(~weak, ~weak)] - correction)
+        columns = self.columns[~weak]
+        inverse = self.inverse[np.ix_(~weak, ~weak)] - correction
+        return Stepwise(self.indices[~weak], columns, _or_anew(inverse, columns))
 
     def with_best_terms(
         self,
@@ -89,13 +94,55 @@ class Stepwise:
             free = free - 1
             contest = schur - np.outer(columns @ aside, columns @ aside)
         total = float(np.sum(residuals**2))
-        chosen = _greedy_path(contest, own.diagonal().copy(), columns @ residuals, penalties, total, free, room, floor)
+        M = len(residuals)
+        spread = M + np.trace(self.inverse)
+        inflations = (1 + np.einsum("kc,kc->c", projection, projection)) / np.maximum(schur.diagonal(), 1e-150)
+        penalties = penalties + M * np.log1p(np.maximum(inflations - _HARMLESS_INFLATION, 0) / spread)
+        moments = columns @ residuals
+        chosen = _greedy_path(contest, own.diagonal().copy(), moments.copy(), penalties, total, free, room, floor)
         if not len(chosen):
             return self
         corner = _invert(schur[np.ix_(chosen, chosen)])
         side = -projection[:, chosen] @ corner
+        if not 0 < np.trace(corner) - np.vdot(side, projection[:, chosen]) < _HARMLESS_INFLATION * len(chosen):
+            parts = schur[np.ix_(chosen, chosen)], projection[:, chosen], moments[chosen]
+            chosen = chosen[: _sound_length(*parts, total, floor, spread)]
+            if not len(chosen):
+                return self
+            corner = _invert(schur[np.ix_(chosen, chosen)])
+            side = -projection[:, chosen] @ corner
         inverse = _bordered(self.inverse - side @ projection[:, chosen].T, side, corner)
-        return Stepwise(np.vstack([self.indices, indices[chosen]]), np.vstack([self.columns, columns[chosen]]), inverse)
+        columns = np.vstack([self.columns, columns[chosen]])
+        return Stepwise(np.vstack([self.indices, indices[chosen]]), columns, _or_anew(inverse, columns))
+
+
+def _or_anew(inverse: Array, columns: Array) -> Array:
+    """Each update by blocks multiplies the round-off in an inverse, so it is tried on one vector."""
+    if np.abs(inverse @ (columns @ columns.sum(axis=0)) - 1).max() < 1e-10:
+        return inverse
+    factor, failed = lapack.dpotrf(columns @ columns.T, lower=True)
+    if failed:
+        return inverse
+    whitener = lapack.dtrtri(factor, lower=True)[0]
+    return whitener.T @ whitener
+
+
+def _sound_length(schur: Array, projection: Array, moments: Array, total: float, floor: float, spread: float) -> int:
+    """How many of a path's terms leave the least error over the inputs' law, not just at the points.
+
+    That is about the sum of squares times 1 + tr(G⁻¹)/M (Chapelle, Vapnik and Bengio, 2002). `spread` is M + tr(G⁻¹)
+    before the path.
+    """
+    factor, failed = lapack.dpotrf(schur, lower=True)
+    count = failed - 1 if failed else len(schur)
+    if not count:
+        return 0
+    whitener = lapack.dtrtri(factor[:count, :count], lower=True)[0]
+    inflations = np.sum(whitener**2, axis=1) + np.sum((whitener @ projection[:, :count].T) ** 2, axis=1)
+    spreads = spread + np.cumsum(np.append(0, inflations))
+    gains = np.sum((whitener @ moments[:count]) ** 2, axis=1)
+    totals = np.maximum(total - np.cumsum(np.append(0, gains)), max(floor, 1e-13 * total))
+    return int(np.argmin(np.where(spreads < max(_MOST_TRACE, 1.001 * spread), totals * spreads, np.inf)))
 
 
 @kernel(nogil=True, fastmath={"contract"}, error_model="numpy")

@@ -27,7 +27,7 @@ class Validation:
     parameters: int
     #: An error that is known, and that the residuals do not show.
     further: Array | float = 0.0
-    #: One over the square that a prior expects of each residual, up to a factor.
+    #: One over the square that a prior expects of each residual, up to a factor; of very many, for the first.
     expected_weights: Array | None = None
 
     #: Whether it speaks for what lies beyond the reach of the runs too.
@@ -64,7 +64,7 @@ class Validation:
             return margin
         # A residual that rules the rest may be the edge of something larger, but not if it was foreseen, as at a
         # corner that is left out. It is then one draw of an exponential variable, which has two degrees of freedom.
-        surprise = inflation(self.residuals, self.expected_weights, self.evidence)
+        surprise = inflation(self.residuals[: len(self.expected_weights)], self.expected_weights, self.evidence)
         return np.minimum(margin, np.maximum(surprise, _chi_factor(2)))
 
 

@@ -75,8 +75,12 @@ def _assess(column: int, law: Marginal, overlap: Array, error: Array) -> Tail:
         before = np.max([earlier[0], earlier[1] / 10, earlier[2] / 100, variance * weights[8:16].sum()], axis=0)
         # The energy beyond is a geometric series. A bounded output has the ratio 0.1, which is also assumed where
         # the fit's own ripples hide the trend. Only a tail that holds much of the variance can be a divergent one.
-        ratio = np.where(last > 4 * error**2, last / np.maximum(before, 1e-300), 0.1)
-        ratio = np.clip(ratio, 0.1, np.where(last > 1e-2 * variance, 0.9, 0.7))
+        holds_much = last > 1e-2 * variance
+        # Of an input whose own variance diverges, such a tail is to be expected, and is never put down to ripples.
+        squares = weights * (law.physical(near) - law.physical(law.standard_quantile(np.array(0.5)))) ** 2
+        is_trend = (last > 4 * error**2) | (holds_much & (squares[:8].sum() >= 0.9 * squares[8:16].sum()))
+        ratio = np.where(is_trend, last / np.maximum(before, 1e-300), 0.1)
+        ratio = np.clip(ratio, 0.1, np.where(holds_much, 0.9, 0.7))
         beyond = np.where(ratio < 0.9, last * ratio / (1 - ratio), np.inf)
         omitted += beyond
 

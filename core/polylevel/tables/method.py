@@ -21,7 +21,8 @@ from polylevel.models.status import Halt, Status
 from polylevel.polynomials.expansion import Expansion, add
 from polylevel.tables.coverage import dependence, uncovered, worst_mismatch
 from polylevel.tables.pairing import pair_rows
-from polylevel.tables.selection import Selection, select
+from polylevel.tables.path import Selection
+from polylevel.tables.selection import select
 
 
 @dataclass(frozen=True, eq=False)

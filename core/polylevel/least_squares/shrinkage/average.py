@@ -132,6 +132,9 @@ class Average:
         #: Each input's a, less what all have in common.
         self.importance = members[0].hypothesis.prior.importance[: len(data.inputs)]
 
+    def fitted_to(self, data: Data) -> "Average":
+        return Average(self._members, data)
+
     def __call__(self, z: Array, is_tame: bool = False) -> Array:
         return self._mean(lambda fit: fit(z, is_tame))
 

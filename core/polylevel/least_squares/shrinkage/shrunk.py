@@ -2,18 +2,20 @@
 
 import itertools
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from polylevel._types import Array, Checkpoint
+from polylevel.least_squares.continued import Continued, Function
 from polylevel.least_squares.estimator import MAX_TERMS, Data
 from polylevel.least_squares.re_expansion import re_expand
 from polylevel.least_squares.shrinkage.average import Average, Borrowed, Member, learn
 from polylevel.least_squares.validation import PriorValidation, Validation
 from polylevel.polynomials.expansion import Expansion
+from polylevel.polynomials.reach import cut_sides
 
 #: A prior is tuned on at most this many runs, and fitted to at most the second number, since both take M³ operations.
 MOST_TUNING_RUNS = 500
@@ -69,9 +71,20 @@ class Shrunk:
         mean_square = shares @ (everywhere.variances + everywhere.noise)
         weights = mean_square / np.maximum(self.fit.leader.left_out_variances, mean_square / 10)
         is_fresh = np.arange(len(weights)) >= self.first_fresh
-        return PriorValidation(
-            self.residuals, weights, is_fresh, weights[is_fresh], 1 + (self.data.control is not None)
-        )
+        parameters = 1 + (self.data.control is not None)
+        return PriorValidation(self.residuals, weights, is_fresh, weights[is_fresh], parameters)
+
+    @cached_property
+    def continued(self) -> tuple[Function, Array]:
+        """The fit for all values of the inputs, and its error in their tails, past the runs."""
+        data = self.data.of_rows(slice(MOST_RUNS))
+        if not cut_sides(data.inputs).any() or len(data.z) < _FOLDS:
+            return self.fit, np.zeros_like(self.fit.slope)
+        data = replace(data, difference=data.less(self.fit.slope), control=None)
+        priors = zip(range(_FOLDS), itertools.cycle(fit for _, fit in self.checks))
+        parts = [prior.fitted_to(data.of_rows(np.arange(len(data.z)) % _FOLDS != fold)) for fold, prior in priors]
+        continued = Continued(self.fit, parts, data.inputs, data.z, data.difference)
+        return continued, continued.error
 
 
 class Shrinkage:
@@ -108,21 +121,23 @@ class Shrinkage:
         return Shrunk(data, fits[counts[-1]], checks, first)
 
     def expand(self, shrunk: Shrunk, error: Array, allowed: Array) -> tuple[Expansion, Array]:
-        """The fit as one polynomial, much closer to it than its own `error`; and a bound on the distance that is left.
+        """The fit as one polynomial, much closer to it than its own `error`; and the error that it has besides.
 
         `allowed` is the error that a tolerance allows, or 0. It spares terms that it does not need, and gets more
         than usual if it needs them.
         """
         data = shrunk.data.of_rows(slice(MOST_RUNS))
+        # Under a tolerance, what a fit does past its runs sends the next ones there, so it must not be wild.
+        # Without one, no run will go there, and the doubt is part of the error.
+        function, beyond = (partial(shrunk.fit, is_tame=True), 0.0) if allowed.any() else shrunk.continued
+        error = np.hypot(error, beyond)
         floor = 1e-13 * np.abs(data.difference).max(axis=0) + 1e-100
         aim = np.maximum(_CLOSENESS * np.maximum(error, allowed), floor)
         # Further terms take seconds, which a tolerance that needs them is worth, and so are many runs.
         enough = np.where((allowed > 0) | (len(data.z) > MAX_TERMS / 10), np.maximum(error, allowed / 2), np.inf)
-        # Under a tolerance, what a fit does past its runs sends the next ones there, so it must not be wild.
-        function = partial(shrunk.fit, is_tame=bool(allowed.any()))
         expand = partial(re_expand, function, data.inputs, aim, enough, self.checkpoint)
         polynomial, distance = self._remembered("polynomial", data, expand)
-        return polynomial, distance
+        return polynomial, np.hypot(distance, beyond)
 
     def _add_stage(self, data: Data, count: int, borrowed: Borrowed | None) -> None:
         before = max((fewer for fewer in self._stages if fewer < count), default=0)
