@@ -179,3 +179,14 @@ def test_a_schedule_takes_no_earlier_runs():
 def test_a_table_with_too_few_outputs_is_refused():
     with pytest.raises(pl.ModelError, match="given runs have 1"):
         pl.approximate(pl.Model(lambda y: y, INPUTS, 1), 0.1, runs=table())
+
+
+def test_a_short_time_still_fits_all_stored_runs_and_a_small_budget_names_the_check(tmp_path):
+    model = pl.Model(lambda y: np.exp(y[:, 0] * y[:, 1]), pl.Inputs.uniform(2), 20, cheap=True)
+    options = {"store": tmp_path / "runs.db", "rng": 0}
+    first = pl.approximate(model, rtol=1e-4, **options)
+    hurried = pl.approximate(model, rtol=1e-9, max_time=1e-6, store_check=False, **options)
+    assert hurried.status is pl.Status.TIME_SPENT and hurried.reused_work == first.work
+    assert hurried.error < 1e-3 * first.surrogate.std
+    unchecked = pl.approximate(model, rtol=1e-4, max_work=5, **options)
+    assert unchecked.status is pl.Status.WORK_SPENT and "store_check=False" in unchecked.message

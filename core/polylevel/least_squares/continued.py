@@ -22,12 +22,18 @@ _DEPTHS = (16, 8, 4, 2, 1)
 
 
 class Continued:
-    """`parts` are fits that each leave out one fold of the runs, whose points are `z` and whose values are (M, Q)."""
+    """`parts` each leave out one fold of the runs at `z`, whose values are (M, Q). With none, it is the fit."""
 
     def __init__(self, fit: Function, parts: Sequence[Function], inputs: Inputs, z: Array, values: Array) -> None:
         self._fit = fit
         self._inputs = inputs
         self._medians = inputs.physical(np.median(z, axis=0, keepdims=True))
+        #: (2, N): the fit itself is used between these.
+        self._trusted = _unlimited(inputs)
+        #: The L2 error past the innermost of the outer runs.
+        self.error = np.zeros(values.shape[1])
+        if not parts:
+            return
         ends = outer_runs(inputs, z)
         far, weights = _quadrature_past(inputs, ends[0])
         own = fit(far)
@@ -35,8 +41,6 @@ class Continued:
         variances = np.sum([(part(far) - own) ** 2 for part in parts], axis=0)
         importance = 1 / (np.ptp(values, axis=0) + 1e-100) ** 2
 
-        #: (2, N): the fit itself is used between these.
-        self._trusted = _unlimited(inputs)
         for side, column in np.argwhere(cut_sides(inputs)):
             outward = 1 if side else -1
             for inner, outer in itertools.pairwise([*ends[:, side, column], outward * np.inf]):
@@ -45,19 +49,14 @@ class Continued:
                 one_end[side, column] = inner
                 departures = (own[rows] - self._along_tangent(far[rows], one_end)) ** 2 if rows.any() else 0
                 gains = weights[rows] * ((variances[rows] - departures) @ importance)
+                # The tangent has to gain in all, and already before the next place at which it could begin.
                 if gains.sum() > 0 and gains[outward * far[rows, column] <= outward * outer].sum() > 0:
                     self._trusted[side, column] = inner
                     break
 
-        # Where the parts say nothing, the truth is taken to be no further off than the tangent or the last value is.
         used = self(far)
-        last = np.clip(self._trusted, *ends[-1])
-        doubts = self._change_past(far, used, last)
-        is_among_runs = (far == np.clip(far, *last)).all(axis=1, keepdims=True)
-        if len(ends) > 1:
-            doubts = np.where(is_among_runs, self._change_past(far, used, ends[0]), doubts)
-        #: The L2 error past the innermost of the outer runs.
-        self.error = np.sqrt(weights @ np.minimum(np.maximum(variances, (used - own) ** 2), doubts**2))
+        squares = np.maximum(variances, (used - own) ** 2)
+        self.error = np.sqrt(weights @ np.minimum(squares, self._doubts(far, used, ends) ** 2))
 
     @property
     def is_the_fit(self) -> bool:
@@ -65,6 +64,16 @@ class Continued:
 
     def __call__(self, z: Array) -> Array:
         return self._along_tangent(z, self._trusted)
+
+    def is_on_tangent(self, z: Array) -> np.ndarray:
+        return (z != np.clip(z, *self._trusted)).any(axis=1)
+
+    def _doubts(self, z: Array, values: Array, ends: Array) -> Array:
+        """Where the parts say nothing, the truth is taken to be no further off than the tangent or the last value."""
+        last = np.clip(self._trusted, *ends[-1])
+        doubts = self._change_past(z, values, last)
+        is_among_runs = (z == np.clip(z, *last)).all(axis=1, keepdims=True)
+        return np.where(is_among_runs, self._change_past(z, values, ends[0]), doubts) if len(ends) > 1 else doubts
 
     def _change_past(self, z: Array, values: Array, ends: Array) -> Array:
         return np.maximum(np.abs(values - self._along_tangent(z, ends)), np.abs(values - self._fit(np.clip(z, *ends))))
@@ -90,7 +99,7 @@ def outer_runs(inputs: Inputs, z: Array) -> Array:
     The last are the furthest runs. Of many runs, the last few lie so far apart that a fit can swing between them.
     """
     ordered = np.sort(z, axis=0)
-    depths = [depth for depth in _DEPTHS if depth == 1 or depth <= len(z) / 100]
+    depths = [depth for depth in _DEPTHS if depth == 1 or depth**2 <= len(z) / 8]
     return np.where(cut_sides(inputs), [ordered[[depth - 1, -depth]] for depth in depths], _unlimited(inputs))
 
 

@@ -12,16 +12,11 @@ from polylevel._types import Array, IntArray
 
 #: A term with less than this share of its norm outside the span of the others is not determined by the points.
 _INDEPENDENCE = 0.02
-#: A term adds about 1 to tr(G⁻¹) where the points suit it. One that adds more than this, as high degrees do on points
-#: from a normal law, has to pay for the error that it brings elsewhere.
-_HARMLESS_INFLATION = 100
-#: Past this trace, G⁻¹ has too few digits to choose terms by.
-_MOST_TRACE = 1e9
 
 
 @dataclass(frozen=True, eq=False)
 class Stepwise:
-    """Weighted basis columns A, held as the rows of `columns`, with G⁻¹ = (AᵀA)⁻¹."""
+    """Weighted basis columns A, held as the rows of `columns`, with (AᵀA)⁻¹, which is updated as terms change."""
 
     indices: IntArray
     columns: Array
@@ -94,23 +89,11 @@ class Stepwise:
             free = free - 1
             contest = schur - np.outer(columns @ aside, columns @ aside)
         total = float(np.sum(residuals**2))
-        M = len(residuals)
-        spread = M + np.trace(self.inverse)
-        inflations = (1 + np.einsum("kc,kc->c", projection, projection)) / np.maximum(schur.diagonal(), 1e-150)
-        penalties = penalties + M * np.log1p(np.maximum(inflations - _HARMLESS_INFLATION, 0) / spread)
-        moments = columns @ residuals
-        chosen = _greedy_path(contest, own.diagonal().copy(), moments.copy(), penalties, total, free, room, floor)
+        chosen = _greedy_path(contest, own.diagonal().copy(), columns @ residuals, penalties, total, free, room, floor)
         if not len(chosen):
             return self
         corner = _invert(schur[np.ix_(chosen, chosen)])
         side = -projection[:, chosen] @ corner
-        if not 0 < np.trace(corner) - np.vdot(side, projection[:, chosen]) < _HARMLESS_INFLATION * len(chosen):
-            parts = schur[np.ix_(chosen, chosen)], projection[:, chosen], moments[chosen]
-            chosen = chosen[: _sound_length(*parts, total, floor, spread)]
-            if not len(chosen):
-                return self
-            corner = _invert(schur[np.ix_(chosen, chosen)])
-            side = -projection[:, chosen] @ corner
         inverse = _bordered(self.inverse - side @ projection[:, chosen].T, side, corner)
         columns = np.vstack([self.columns, columns[chosen]])
         return Stepwise(np.vstack([self.indices, indices[chosen]]), columns, _or_anew(inverse, columns))
@@ -125,24 +108,6 @@ def _or_anew(inverse: Array, columns: Array) -> Array:
         return inverse
     whitener = lapack.dtrtri(factor, lower=True)[0]
     return whitener.T @ whitener
-
-
-def _sound_length(schur: Array, projection: Array, moments: Array, total: float, floor: float, spread: float) -> int:
-    """How many of a path's terms leave the least error over the inputs' law, not just at the points.
-
-    That is about the sum of squares times 1 + tr(G⁻¹)/M (Chapelle, Vapnik and Bengio, 2002). `spread` is M + tr(G⁻¹)
-    before the path.
-    """
-    factor, failed = lapack.dpotrf(schur, lower=True)
-    count = failed - 1 if failed else len(schur)
-    if not count:
-        return 0
-    whitener = lapack.dtrtri(factor[:count, :count], lower=True)[0]
-    inflations = np.sum(whitener**2, axis=1) + np.sum((whitener @ projection[:, :count].T) ** 2, axis=1)
-    spreads = spread + np.cumsum(np.append(0, inflations))
-    gains = np.sum((whitener @ moments[:count]) ** 2, axis=1)
-    totals = np.maximum(total - np.cumsum(np.append(0, gains)), max(floor, 1e-13 * total))
-    return int(np.argmin(np.where(spreads < max(_MOST_TRACE, 1.001 * spread), totals * spreads, np.inf)))
 
 
 @kernel(nogil=True, fastmath={"contract"}, error_model="numpy")

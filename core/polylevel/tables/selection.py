@@ -93,12 +93,17 @@ def _or_shrunk(
     shrunk = shrinkage.fit(means, borrowed)
     rows = chosen.data
     importance = 1 / spread_of(rows.difference)
-    residuals = shrunk.residuals[place] + rows.difference - means.difference[place]
-    error = np.maximum(shrunk.validation.estimate, np.sqrt(np.mean(residuals**2, axis=0)))
+    at_points = shrunk.residuals.copy()
+    # A row that the tangent passes over is left out of it already, and that is what has to predict it.
+    if (is_past := shrunk.continued.is_on_tangent(means.z)).any():
+        at_points[is_past] = means.less(shrunk.fit.slope)[is_past] - shrunk.continued(means.z[is_past])
+    residuals = at_points[place] + rows.difference - means.difference[place]
+    error = np.maximum(replace(shrunk.validation, residuals=at_points).estimate, np.sqrt(np.mean(residuals**2, axis=0)))
     is_sparse = len(place) == len(means.z) and prefers_terms(chosen, shrunk, means.weights, importance)
     # A prior that has seen only some rows does worse, beside the final one, than a fold's terms do.
-    whole_error = np.hypot(error, shrunk.continued[1])
-    if is_sparse or 2 * size_of(selection.validation.estimate, importance) < size_of(whole_error, importance):
+    whole_error = np.hypot(error, shrunk.continued.error)
+    own, other = (size_of(part, importance) for part in (selection.validation.estimate, whole_error))
+    if own < other * (2 if is_sparse else 1 / 2):
         return replace(selection, importance=shrunk.fit.importance)
     polynomial, distance = shrinkage.expand(shrunk, error, np.zeros_like(error))
     target = rows.less(shrunk.fit.slope)

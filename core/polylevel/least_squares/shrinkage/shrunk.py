@@ -75,16 +75,14 @@ class Shrunk:
         return PriorValidation(self.residuals, weights, is_fresh, weights[is_fresh], parameters)
 
     @cached_property
-    def continued(self) -> tuple[Function, Array]:
-        """The fit for all values of the inputs, and its error in their tails, past the runs."""
+    def continued(self) -> Continued:
+        """The fit for all values of the inputs, with its error in their tails, past the runs."""
         data = self.data.of_rows(slice(MOST_RUNS))
-        if not cut_sides(data.inputs).any() or len(data.z) < _FOLDS:
-            return self.fit, np.zeros_like(self.fit.slope)
         data = replace(data, difference=data.less(self.fit.slope), control=None)
-        priors = zip(range(_FOLDS), itertools.cycle(fit for _, fit in self.checks))
+        folds = range(_FOLDS if cut_sides(data.inputs).any() and len(data.z) >= _FOLDS else 0)
+        priors = zip(folds, itertools.cycle(fit for _, fit in self.checks))
         parts = [prior.fitted_to(data.of_rows(np.arange(len(data.z)) % _FOLDS != fold)) for fold, prior in priors]
-        continued = Continued(self.fit, parts, data.inputs, data.z, data.difference)
-        return continued, continued.error
+        return Continued(self.fit, parts, data.inputs, data.z, data.difference)
 
 
 class Shrinkage:
@@ -129,7 +127,8 @@ class Shrinkage:
         data = shrunk.data.of_rows(slice(MOST_RUNS))
         # Under a tolerance, what a fit does past its runs sends the next ones there, so it must not be wild.
         # Without one, no run will go there, and the doubt is part of the error.
-        function, beyond = (partial(shrunk.fit, is_tame=True), 0.0) if allowed.any() else shrunk.continued
+        function: Function = partial(shrunk.fit, is_tame=True) if allowed.any() else shrunk.continued
+        beyond = 0.0 if allowed.any() else shrunk.continued.error
         error = np.hypot(error, beyond)
         floor = 1e-13 * np.abs(data.difference).max(axis=0) + 1e-100
         aim = np.maximum(_CLOSENESS * np.maximum(error, allowed), floor)
