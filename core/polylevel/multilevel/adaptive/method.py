@@ -21,7 +21,7 @@ from polylevel.multilevel.adaptive.design import first_points, next_points
 from polylevel.multilevel.adaptive.fidelities import Fidelities, cancels
 from polylevel.multilevel.adaptive.level import AdaptiveLevel
 from polylevel.multilevel.adaptive.levels import Levels
-from polylevel.multilevel.adaptive.moves import BATCH_UNIT, Moves
+from polylevel.multilevel.adaptive.moves import BATCH_UNIT, Move, Moves
 from polylevel.multilevel.adaptive.noise import Noise
 from polylevel.multilevel.adaptive.reach import needed_reach, runs_further_out
 from polylevel.polynomials.reach import Reach
@@ -96,7 +96,8 @@ class AdaptiveMethod(Method[Result]):
         size = self._moves.batch_size(finest, constants.FIRST_POINTS, LEAST_POINTS)
         if size > constants.FIRST_POINTS and self.context.capacity:
             size = max(size - sum(len(batch.y) for batch in probes), constants.FIRST_POINTS)
-        return [self._draw(finest, size, None, needed_reach(finest.inputs, None), 0, reselected=False), *probes]
+        reach = needed_reach(finest.inputs, None)
+        return [self._draw(finest, size, None, reach, chosen=0, reselected=False, rng=self._stream()), *probes]
 
     def _first_design(self) -> list[Batch]:
         """One sequence of chosen points, of which the finer levels run the first few."""
@@ -124,6 +125,18 @@ class AdaptiveMethod(Method[Result]):
         if level.shrunk and self._levels.seeks_least_error and level.size + move.size <= MOST_CHOSEN:
             self._reselect(level, importance).release_columns()
             return [self._choose(level, level.shrunk, move.size, certificate)]
+        if not self.model.is_hierarchy or not self.context.goal.has_tolerance or self.budget.is_capped:
+            return [self._refine(move, certificate, 0)]
+        # What convergence needs in any case saves a round by coming now.
+        moves = [move, *self._moves.unavoidable(certificate, beside=level)]
+        batches = [self._refine(own, certificate, place) for place, own in enumerate(moves)]
+        return batches + self._moves.probes_of_a_new_level() if certificate.lacks_levels else batches
+
+    def _refine(self, move: Move, certificate: Certificate, place: int) -> Batch:
+        """`place` is the batch's within its round."""
+        level = move.level
+        assert level is not None
+        importance = self._moves.importance(certificate, level)
         chosen = 0
         reselects = move.reselects or (not self.model.is_hierarchy and cancels(level))
         if reselects:
@@ -139,10 +152,8 @@ class AdaptiveMethod(Method[Result]):
             # The choice updates G⁻¹ many times over, which a G that is close to singular does not bear.
             is_sound = np.abs(level.fit.basis.inverse).max() < 1e6
             chosen = spare if is_cheap and is_sound and level.fit.indices is not terms else 0
-        drawn = self._draw(level, move.size, importance, needed_reach(level.inputs, certificate), chosen, reselects)
-        # A level that convergence needs in any case saves a round by coming now.
-        is_level_due = certificate.lacks_levels and self.context.goal.has_tolerance and not self.budget.is_capped
-        return [drawn, *self._moves.probes_of_a_new_level()] if is_level_due else [drawn]
+        reach = needed_reach(level.inputs, certificate)
+        return self._draw(level, move.size, importance, reach, chosen, reselects, self._stream(place))
 
     def _choose(self, level: AdaptiveLevel, shrunk: Shrunk, size: int, certificate: Certificate) -> Batch:
         reach = needed_reach(level.inputs, certificate)
@@ -160,18 +171,24 @@ class AdaptiveMethod(Method[Result]):
         return []
 
     def _draw(
-        self, level: AdaptiveLevel, size: int, importance: Array | None, reach: Reach, chosen: int, reselected: bool
+        self,
+        level: AdaptiveLevel,
+        size: int,
+        importance: Array | None,
+        reach: Reach,
+        chosen: int,
+        reselected: bool,
+        rng: np.random.Generator,
     ) -> Batch:
-        rng = self._stream()
         picked = [level.chosen_points(chosen, rng, reach)] if chosen else []
         density = level.proposal(size, importance)
         z = np.concatenate([*picked, reach.clip(density.draw(rng, size - chosen, stratified=True))])
         role = {"chosen": chosen, "reselected": bool(reselected), "reach": reach.probability}
         return Batch(level.levels, level.inputs.physical(z), role, density)
 
-    def _stream(self) -> np.random.Generator:
+    def _stream(self, place: int = 0) -> np.random.Generator:
         """Each batch has its own, so that a study draws the same points however often it is resumed."""
-        return np.random.default_rng([self.context.seed, len(self.context.runs.batches)])
+        return np.random.default_rng([self.context.seed, len(self.context.runs.batches) + place])
 
     def _take(self, batches: list[Batch]) -> None:
         for batch in batches:

@@ -67,6 +67,15 @@ class Moves:
         self._budget.require(min(move.work for move in moves))
         return max(moves, key=lambda move: (self._is_affordable(move), move.worth))
 
+    def unavoidable(self, certificate: Certificate, beside: AdaptiveLevel) -> list[Move]:
+        """More points on each other level whose error is by itself too large."""
+        output = int(np.argmax(certificate.error / certificate.tolerance))
+        errors = zip(self._levels, certificate.total.errors, strict=True)
+        due = [
+            level for level, error in errors if error[output] > certificate.tolerance[output] and level is not beside
+        ]
+        return [move for move in self._improvements(certificate, output) if move.level in due] if due else []
+
     def importance(self, certificate: Certificate, level: AdaptiveLevel, outputs: int | slice = slice(None)) -> Array:
         """What an error of 1 in this level's fit does to these outputs, in units of their tolerance."""
         multiplier = certificate.total.multipliers[self._levels.index(level)][outputs]
