@@ -1,7 +1,7 @@
 """A fit past its last runs in an input's tail, where no residual shows what it does and polynomials can be wild.
 
-Fits to parts of the runs show how far it can be trusted there. On a side where they part ways by more than the fit
-departs from its tangent, the tangent takes its place.
+Fits to parts of the runs show how far it can be trusted there. On a side where their departures from their tangents
+scatter by more than the fit's own departure, the tangent takes the fit's place.
 """
 
 import itertools
@@ -36,26 +36,31 @@ class Continued:
             return
         ends = outer_runs(inputs, z)
         far, weights = _quadrature_past(inputs, ends[0])
-        own = fit(far)
-        # The jackknife's variance.
-        variances = np.sum([(part(far) - own) ** 2 for part in parts], axis=0)
+        raw = np.array([function(far) for function in (fit, *parts)])
         importance = 1 / (np.ptp(values, axis=0) + 1e-100) ** 2
 
         for side, column in np.argwhere(cut_sides(inputs)):
             outward = 1 if side else -1
             for inner, outer in itertools.pairwise([*ends[:, side, column], outward * np.inf]):
                 rows = outward * far[:, column] > outward * inner
+                if not rows.any():
+                    break
                 one_end = _unlimited(inputs)
                 one_end[side, column] = inner
-                departures = (own[rows] - self._along_tangent(far[rows], one_end)) ** 2 if rows.any() else 0
-                gains = weights[rows] * ((variances[rows] - departures) @ importance)
+                departure, *others = (
+                    own[rows] - self._along_tangent(function, far[rows], one_end)
+                    for function, own in zip((fit, *parts), raw, strict=True)
+                )
+                scatter = np.sum((np.array(others) - departure) ** 2, axis=0)
+                gains = weights[rows] * ((scatter - departure**2) @ importance)
                 # The tangent has to gain in all, and already before the next place at which it could begin.
                 if gains.sum() > 0 and gains[outward * far[rows, column] <= outward * outer].sum() > 0:
                     self._trusted[side, column] = inner
                     break
 
         used = self(far)
-        squares = np.maximum(variances, (used - own) ** 2)
+        # The jackknife's variance, or what the tangent gives up.
+        squares = np.maximum(np.sum((raw[1:] - raw[0]) ** 2, axis=0), (used - raw[0]) ** 2)
         self.error = np.sqrt(weights @ np.minimum(squares, self._doubts(far, used, ends) ** 2))
 
     @property
@@ -63,7 +68,7 @@ class Continued:
         return bool(np.isinf(self._trusted).all())
 
     def __call__(self, z: Array) -> Array:
-        return self._along_tangent(z, self._trusted)
+        return self._along_tangent(self._fit, z, self._trusted)
 
     def is_on_tangent(self, z: Array) -> np.ndarray:
         return (z != np.clip(z, *self._trusted)).any(axis=1)
@@ -76,19 +81,20 @@ class Continued:
         return np.where(is_among_runs, self._change_past(z, values, ends[0]), doubts) if len(ends) > 1 else doubts
 
     def _change_past(self, z: Array, values: Array, ends: Array) -> Array:
-        return np.maximum(np.abs(values - self._along_tangent(z, ends)), np.abs(values - self._fit(np.clip(z, *ends))))
+        tangent = self._along_tangent(self._fit, z, ends)
+        return np.maximum(np.abs(values - tangent), np.abs(values - self._fit(np.clip(z, *ends))))
 
-    def _along_tangent(self, z: Array, ends: Array) -> Array:
+    def _along_tangent(self, fit: Function, z: Array, ends: Array) -> Array:
         """In the inputs' own units, in which a model is more often straight than in the standard variables."""
         inside = np.clip(z, *ends)
-        values = self._fit(inside)
+        values = fit(inside)
         is_past = (inside != z).any(axis=1)
         if is_past.any():
             edge = self._inputs.physical(inside[is_past])
             outward = self._inputs.physical(z[is_past]) - edge
             room = np.abs(edge - self._medians) / (2 * np.abs(outward) + 1e-300)
             steps = np.clip(np.min(room, axis=1, keepdims=True, where=outward != 0, initial=_STEP), 1e-6, _STEP)
-            before = self._fit(self._inputs.standardise(edge - steps * outward))
+            before = fit(self._inputs.standardise(edge - steps * outward))
             values[is_past] += (values[is_past] - before) / steps
         return values
 
