@@ -1,7 +1,6 @@
 """Serve the dashboard on localhost and drive it in Chromium. The browser tests use this too."""
 
 import csv
-import re
 import shutil
 import socket
 import subprocess
@@ -16,7 +15,17 @@ from urllib.parse import parse_qsl, urlsplit
 from playwright.sync_api import Browser, sync_playwright
 
 ROOT = Path(__file__).parents[1]
-PANEL_SERVE = (sys.executable, "-m", "panel", "serve", str(ROOT / "dashboard" / "app.py"), "--address", "localhost")
+PANEL_SERVE = (
+    sys.executable,
+    "-m",
+    "panel",
+    "serve",
+    str(ROOT / "dashboard" / "app.py"),
+    "--index",
+    "app",
+    "--address",
+    "localhost",
+)
 _SOURCE = "Bokeh.documents[0].get_model_by_name"
 
 
@@ -57,8 +66,8 @@ def chromium() -> Iterator[Browser]:
 class Visitor:
     """One open page, with a record of its JavaScript errors and of its requests to other hosts."""
 
-    def __init__(self, browser: Browser, url: str) -> None:
-        self.page = page = browser.new_page(viewport={"width": 1280, "height": 720})
+    def __init__(self, browser: Browser, url: str, width: int = 1280, height: int = 720, **options: object) -> None:
+        self.page = page = browser.new_page(viewport={"width": width, "height": height}, **options)
         self.errors: list[str] = []
         self.outside: list[str] = []
         page.set_default_timeout(60_000)
@@ -82,10 +91,10 @@ class Visitor:
     def wait_until_finished(self) -> str:
         """What the page says about each method."""
         self.wait_until_idle()
-        return self.page.locator(".status > div").first.inner_text()
+        return self.page.locator(".status:visible [role=status]").inner_text()
 
     def wait_until_idle(self) -> None:
-        self.page.locator("button:enabled", has_text=re.compile("Run again|Start")).wait_for()
+        self.page.locator("body[data-work=idle]").wait_for(state="attached")
 
     def slide(self, control: str, *keys: str) -> None:
         handle = self.page.locator(f".control-{control} input[type=range]")
@@ -99,7 +108,9 @@ class Visitor:
     def open_tab(self, title: str) -> None:
         tab = self.page.get_by_role("tab", name=title)
         self.page.get_by_role("tab").first.wait_for()
-        if tab.count():
+        if title == "Lesson" and not tab.count():
+            self.press("New here? Take the lesson")
+        elif tab.count():
             tab.click()
         else:
             self.pick("More", title)

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 import param
 
-from polylevel_dashboard.compute.tuning import MAX_PINS, MAX_ROWS, Rows
+from polylevel_dashboard.compute.tuning import MAX_ROWS
+from polylevel_dashboard.pins import COLOURS, Pin, Rows, free_letters
 from polylevel_dashboard.settings import MEASURES
 from polylevel_dashboard.store import Store
 
@@ -33,10 +35,13 @@ def to_query(store: Store, appearance: dict[str, str]) -> str:
 
 def from_query(store: Store, query: dict[str, str]) -> tuple[dict[str, Any], list[str]]:
     """The values that `store` can load, and a sentence on each of the others."""
-    known, values, complaints = store.defaults(), {}, []
-    for name, text in query.items():
+    known = store.defaults()
+    values: dict[str, Any] = {}
+    complaints = []
+    # A pin that names no setting has that of the rest of the address.
+    for name, text in sorted(query.items(), key=lambda item: item[0] == "pins"):
         if name in known:
-            form = _form(store, name)
+            form = _form(store, name, known | values)
             try:
                 values[name] = form.read(text)
             except ValueError:
@@ -46,8 +51,11 @@ def from_query(store: Store, query: dict[str, str]) -> tuple[dict[str, Any], lis
     return values, complaints
 
 
-def _form(store: Store, name: str) -> _Form:
+def _form(store: Store, name: str, state: dict[str, Any] | None = None) -> _Form:
     parameter = store.param[name]
+    if name == "pins":
+        expected = f"up to {len(COLOURS)} plans, such as 0:8:4,1:4:4@optimal_2:6:3@arcsine"
+        return _Form(_write_pins, partial(_read_pins, store, state or {}), expected)
     if isinstance(parameter, param.Selector):
         choices = list(parameter.objects)
         return _Form(_plain, lambda text: _chosen(text, choices), f"one of {', '.join(map(_plain, choices))}")
@@ -95,9 +103,31 @@ def _read_rows(text: str) -> Any:
     return _list(text, ",", MAX_ROWS, lambda row: _numbers(row, 3, ":"))
 
 
-def _read_pin(text: str) -> tuple[Rows, str]:
-    rows, measure = text.split("@")
-    return _read_rows(rows), _chosen(measure, list(MEASURES))
+def _write_pins(pins: tuple[Pin, ...]) -> str:
+    def write(pin: Pin) -> str:
+        setup = ":".join([pin.problem, *map(str, pin.values)])
+        return f"{_write_rows(pin.rows)}@{pin.measure}@{setup}@{pin.seed}@{pin.letter}"
+
+    return "_".join(map(write, pins))
+
+
+def _read_pins(store: Store, state: dict[str, Any], text: str) -> tuple[Pin, ...]:
+    pins: list[Pin] = []
+    for rows, *rest in _list(text, "_", len(COLOURS), lambda pin: pin.split("@")):
+        if len(rest) == 1:
+            controls = store.problems[state["problem"]].controls
+            setup = ":".join(str(state[name]) for name in ("problem", *controls))
+            rest += [setup, str(state["seed"]), free_letters(pins)[0]]
+        measure, setup, seed, letter = rest
+        problem, *values = setup.split(":")
+        problem = _form(store, "problem").read(problem)
+        named = zip(store.problems[problem].controls, values, strict=True)
+        numbers = tuple(_form(store, name).read(value) for name, value in named)
+        setting = problem, numbers, _form(store, "seed").read(seed)
+        pins.append(
+            Pin(_read_rows(rows), _chosen(measure, list(MEASURES)), *setting, _chosen(letter, free_letters(pins)))
+        )
+    return tuple(pins)
 
 
 def _write_numbers(numbers: tuple[float, ...]) -> str:
@@ -108,11 +138,6 @@ _FORMS = {
     "measured": _Form(lambda value: str(int(value)), lambda text: bool(_chosen_number(text, 0, 1)), "0 or 1"),
     "rows": _Form(_write_rows, _read_rows, "rows of level:degree:oversampling, such as 0:8:4,1:4:4"),
     "rates": _Form(_write_numbers, lambda text: _numbers(text, 5, ","), "the five numbers α,βs,βw,γ,σ"),
-    "pins": _Form(
-        lambda pins: "_".join(f"{_write_rows(rows)}@{measure}" for rows, measure in pins),
-        lambda text: _list(text, "_", MAX_PINS, _read_pin),
-        f"up to {MAX_PINS} plans, such as 0:8:4,1:4:4@optimal_2:6:3@arcsine",
-    ),
     "point": _Form(
         _write_numbers,
         lambda text: _list(text, ",", 1000, lambda part: _chosen_number(part, 0, 100)),

@@ -40,9 +40,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     import panel as pn
 
     import polylevel as pl
+    from polylevel_dashboard.memory import share_one_heap
     from polylevel_dashboard.page import create_page
     from polylevel_dashboard.settings import own_problem
 
+    share_one_heap()
     own = None
     if options.model:
         executor = pl.WorkerThreads(options.workers)

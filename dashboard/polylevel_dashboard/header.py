@@ -8,7 +8,7 @@ from typing import Any
 import panel as pn
 import panel_material_ui as mui
 
-from polylevel_dashboard import style
+from polylevel_dashboard import layout, style
 from polylevel_dashboard.settings import PRESETS
 from polylevel_dashboard.spreadsheet import to_csv
 from polylevel_dashboard.store import Store
@@ -18,11 +18,15 @@ from polylevel_dashboard.widgets.insist import insist
 
 _BUTTON: dict[str, Any] = {
     "variant": "text",
-    "margin": (0, 4),
+    "margin": (0, 0),
     "align": "center",
     "sx": {"color": "white", "whiteSpace": "nowrap", "fontSize": 15, "&.Mui-disabled": {"color": "#fff6"}},
 }
-_SUBTITLE = '<span style="color:#fffb;white-space:nowrap;font-size:16px">multilevel weighted least squares</span>'
+_SUBTITLE = (
+    "<style>@container (width < 250px) { span { display: none; } }</style>"
+    '<span style="color:#fffd;white-space:nowrap;font-size:16px">multilevel weighted least squares</span>'
+)
+_DIALOG = {"width": "min(830px, 100vw - 115px)"}
 _CODE = "font-size:13px;margin:0;padding:10px;background:#8882;overflow:auto;max-height:430px;user-select:all"
 
 
@@ -44,6 +48,10 @@ class Header:
             self._copy,
         ]
 
+    def shorten(self, is_narrow: bool) -> None:
+        insist(self._data, label="CSV" if is_narrow else "Download CSV")
+        insist(self._copy, label="Python" if is_narrow else "Copy as Python")
+
     def refresh(self, view: View) -> None:
         titles = list(view.tables()) if view.is_current else []
         insist(self._data, disabled=not titles)
@@ -53,8 +61,8 @@ class Header:
 
     def _load(self, item: dict[str, str]) -> None:
         preset = {title: values for group in PRESETS.values() for title, values in group.items()}[item["label"]]
-        view = "convergence" if self._store.view == "data" else self._store.view
-        self._store.load({"problem": "elliptic", "view": view} | preset)
+        view = "convergence" if self._store.view in ("data", "lesson") else self._store.view
+        self._store.load({"problem": "elliptic", "view": view, "pins": self._store.pins} | preset)
 
     def _download(self, item: dict[str, str]) -> None:
         view = self._open_view()
@@ -75,6 +83,6 @@ class Header:
             )
             save = mui.Button(label="Save script", on_click=lambda _: self._bridge.save("run.py", self._script))
             self.dialog.objects = [
-                pn.Column(self._code, pn.Row(save, note, margin=(8, 0, 0, -10)), width=830, margin=0)
+                pn.Column(self._code, layout.flow(save, layout.wanting(200, note)), styles=_DIALOG, margin=0)
             ]
         self.dialog.open = True

@@ -12,7 +12,10 @@ _M_ARENA_MAX = -8
 
 
 def share_one_heap() -> None:
-    """glibc would give each worker thread a heap of its own, and never return up to 64 MB of each."""
+    """glibc would give each worker thread a heap of its own, and never return up to 64 MB of each.
+
+    It lasts for the whole process, so only a server that has its process to itself may ask for it.
+    """
     if _GLIBC:
         _GLIBC.mallopt(_M_ARENA_MAX, 1)
 

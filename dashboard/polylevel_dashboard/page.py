@@ -10,9 +10,9 @@ import panel_material_ui as mui
 import param
 from panel.io.state import set_curdoc
 
-from polylevel_dashboard import address, style
+from polylevel_dashboard import address, layout, style
 from polylevel_dashboard.header import Header
-from polylevel_dashboard.memory import release_memory_soon, share_one_heap
+from polylevel_dashboard.memory import release_memory_soon
 from polylevel_dashboard.navigation import Navigation
 from polylevel_dashboard.settings import Problem
 from polylevel_dashboard.sidebar import Sidebar
@@ -31,6 +31,7 @@ _SX = {
     "& .MuiAppBar-root": {"background": _BAR},
     "& .MuiAppBar-root .MuiSvgIcon-root": {"color": "white"},
     "& .MuiToolbar-root": {"minHeight": "48px"},
+    "@media (width < 600px)": {"& .title": {"display": "none"}},
 }
 #: A drawing holds the event loop that all visitors share, so values that keep arriving are drawn only so often.
 _POLL_MILLISECONDS, _REDRAW_SECONDS = 25, 0.3
@@ -49,26 +50,32 @@ class Visit:
         self._document, self._views = pn.state.curdoc, dict[str, View]()
         self._is_outdated = self._is_scheduled = self._was_running = False
         self._drawn = 0.0
+        self._page: mui.Page | None = None
+        self._has_settings = True
 
         self._bridge = Bridge(width=0, height=0, margin=0)
         self._header = Header(self.store, self._bridge, self._drawn_view)
         self._sidebar, self._navigation = Sidebar(self.store, self._stop, self._start), Navigation(self.store)
         self._navigation.layout.visible = "alone" not in query
         ignored = f"<b>Part of the address was ignored.</b> {escape(' '.join(complaints[:6]))}"
-        self._complaints = style.html(style.warning(ignored), visible=bool(complaints), css_classes=["complaints"])
-        self._body = pn.Column(sizing_mode="stretch_both", margin=(0, 10, 4, 6))
+        self._complaints = style.html(
+            style.notice("bad", ignored), visible=bool(complaints), css_classes=["complaints"]
+        )
+        self._body = layout.stack(margin=(0, 6, 8, 6))
         # The work starts now, so that it has results by the time the browser has loaded the page.
         self._draw()
         self.store.param.watch(self._changed, list(self.store.defaults()))
 
     def page(self) -> mui.Page:
         parts = self._navigation.layout, self._complaints, self._body, self._bridge, self._header.dialog
-        page = mui.Page(
+        self._page = page = mui.Page(
             title="polylevel",
             header=self._header.contents,
-            main=[pn.Column(*parts, sizing_mode="stretch_both", margin=0)],
+            main=[layout.stack(*parts)],
             sidebar=self._sidebar.contents,
-            sidebar_width=250,
+            sidebar_width=240,
+            sidebar_resizable=False,
+            sidebar_open=self._has_settings,
             theme_config=_THEME,
             busy_indicator=None,
             sx=_SX,
@@ -77,6 +84,7 @@ class Visit:
         with param.parameterized.edit_constant(page), pn.util.edit_readonly(page):
             page.busy = False
         page.param.watch(self._note_theme, "dark_theme")
+        self._bridge.param.watch(self._fit_to_width, "is_narrow")
         return page
 
     def schedule(self) -> None:
@@ -101,6 +109,19 @@ class Visit:
         self.tasks.stop()
         self._changed()
 
+    def _fit_to_width(self, *_: object) -> None:
+        if self._page is not None:
+            self._page.sidebar_open = self._has_settings and not self._bridge.is_narrow
+        self._header.shorten(self._bridge.is_narrow)
+
+    def _refresh_sidebar(self) -> None:
+        settings = self._views[self.store.view].settings()
+        self._sidebar.refresh(settings, self.tasks.is_running)
+        self._bridge.is_busy = self.tasks.is_running
+        if self._has_settings != bool(settings):
+            self._has_settings = bool(settings)
+            self._fit_to_width()
+
     def _note_theme(self, event: param.parameterized.Event) -> None:
         self._appearance = {name: value for name, value in self._appearance.items() if name != "theme"}
         self._appearance |= {"theme": "dark"} if event.new else {}
@@ -116,7 +137,7 @@ class Visit:
                 self._draw()
             # A user's own run may end while another view is open.
             is_running = self._was_running = self.tasks.is_running
-            self._sidebar.refresh(self._views[self.store.view].needs_N, is_running)
+            self._refresh_sidebar()
         if is_running:
             self.schedule()
 
@@ -139,14 +160,12 @@ class Visit:
                 self._body.append(view.layout)
             self._navigation.refresh()
             self._header.refresh(view)
-            self._sidebar.refresh(view.needs_N, self.tasks.is_running)
+            self._refresh_sidebar()
             self._bridge.query = address.to_query(self.store, self._appearance)
         self._drawn = time.monotonic()
 
 
 def create_page(own: Problem | None = None) -> mui.Page:
-    pn.extension("mathjax")
-    share_one_heap()
     arguments: dict[str, Any] = pn.state.session_args
     visit = Visit(own, {name: values[-1].decode(errors="replace") for name, values in arguments.items()})
     if pn.state.curdoc is not None and pn.state.curdoc.session_context is not None:

@@ -7,9 +7,12 @@ from typing import Any
 import polylevel as pl
 from polylevel_dashboard.own_runs import OwnRuns
 
-METHODS = {"adaptive": "Adaptive", "theorem": "Theorem", "single-level": "Single level"}
+METHODS = {"adaptive": "Multilevel, adaptive", "theorem": "Multilevel, theorem", "single-level": "Single level"}
 MEASURES = {"optimal": "Optimal", "arcsine": "Arcsine", "input": "Uniform"}
 OWN = "own"
+BUDGETS = {seconds: f"{seconds} s" for seconds in (3, 10, 30, 60, 120)}
+#: For a model of one's own.
+LONG_BUDGETS = {600: "10 min", 3600: "1 h", 86_400: "1 day", 604_800: "1 week"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,8 +21,10 @@ class Problem:
     build: Callable[..., pl.Model]
     #: The same in Python, for a script; `str.format` fills in the controls.
     code: str
-    #: In TeX.
-    statement: str
+    #: What its output is, in words; `body` is filled in with a rod, a plate or a block.
+    subject: str
+    #: Formulas in HTML, with glossary marks.
+    statement: tuple[str, ...]
     #: The settings that `build` takes, in order.
     controls: tuple[str, ...] = ()
     #: Whether the tolerance is relative to the output's standard deviation.
@@ -47,6 +52,16 @@ class Setup:
     def model(self) -> pl.Model:
         return self.problem.build(*self.values)
 
+    @property
+    def subject(self) -> str:
+        d = dict(zip(self.problem.controls, self.values, strict=True)).get("d", 2)
+        return self.problem.subject.format(body=("rod", "plate", "block")[d - 1])
+
+    @property
+    def title(self) -> str:
+        names = ("N" if name == "modes" else name for name in self.problem.controls)
+        return ", ".join([self.problem.title, *map("{}\u00a0=\u00a0{}".format, names, self.values)])
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -70,6 +85,10 @@ class Settings:
         return self.setup.problem
 
     @property
+    def can_wait_longer(self) -> bool:
+        return self.budget < max(LONG_BUDGETS if self.problem.is_own else BUDGETS)
+
+    @property
     def accuracy(self) -> dict[str, Any]:
         return {"rtol" if self.problem.relative else "tol": self.tolerance}
 
@@ -81,7 +100,8 @@ def own_problem(model: pl.Model, code: str = "model", **options: Any) -> Problem
         "Your model",
         lambda: model,
         code.replace("{", "{{").replace("}", "}}"),
-        r"f=\text{your model}",
+        "your model's output",
+        (),
         cost_unit="seconds" if model.cost() is None else "cost units",
         defaults={"tolerance": 1e-2, "budget": 3600},
         own_runs=OwnRuns(),
@@ -90,12 +110,14 @@ def own_problem(model: pl.Model, code: str = "model", **options: Any) -> Problem
     )
 
 
+_DIFFUSION = "−∇·([a] ∇[u])"
 PROBLEMS = {
     "elliptic": Problem(
         "Elliptic, mixed regularity",
         pl.problems.mixed_regularity,
         "pl.problems.mixed_regularity(N={}, d={}, r={}, s={})",
-        r"-\nabla\!\cdot(a\nabla u)=1,\quad a=1+\|x\|^r+\|y\|^s,\quad f(y)={\textstyle\int} u",
+        "the heat stored in a {body}",
+        (f"{_DIFFUSION} = 1", "[a] = 1 + ‖[x]‖<sup>[r]</sup> + ‖[y]‖<sup>[s]</sup> in [d] dimensions", "[f] = ∫ [u]"),
         ("N", "d", "r", "s"),
         relative=False,
         defaults={},
@@ -104,20 +126,29 @@ PROBLEMS = {
         "Log-coefficient field",
         pl.problems.log_diffusion,
         "pl.problems.log_diffusion(N={}, d={})",
-        r"-\nabla\!\cdot(a\nabla u)=1,\quad \log a={\textstyle\sum} y_n n^{-3/2}\psi_n(x),\quad f={\textstyle\int} u",
+        "the heat stored in a {body} of uneven material",
+        (f"{_DIFFUSION} = 1", "log [a] = ∑ [y]<sub><i>n</i></sub> <i>n</i><sup>−3/2</sup> [ψ]([x])", "[f] = ∫ [u]"),
         ("modes", "d"),
+        # At the centre of the inputs' range, the coefficient is the same everywhere.
+        defaults={"tolerance": 1e-2, "point": (85, 25, 80, 20, 75)},
     ),
     "cookies": Problem(
         "Cookies benchmark",
         pl.problems.cookies,
         "pl.problems.cookies()",
-        r"-\nabla\!\cdot(a\nabla u)=100\cdot 1_F,\quad a=1+y_n \text{ in disc } n,\quad f={\textstyle\int_F} u",
+        "the heat in the middle of a tray of eight cookies",
+        (
+            f"{_DIFFUSION} = 100 on [F]",
+            "[a] = 1 + [y]<sub><i>n</i></sub> in disc <i>n</i>",
+            "[f] = ∫<sub>[F]</sub> [u]",
+        ),
     ),
     "narrow-error": Problem(
         "Kink with a narrow error",
         pl.problems.narrow_error,
         "pl.problems.narrow_error()",
-        r"f_\ell(y)=|y|^{3/2}\big(1+2^{-\ell}\exp(-2^{\ell+2}y^2)\big)",
+        "a function with a kink",
+        ("[fℓ]([y]) = |[y]|<sup>3/2</sup> (1 + 2<sup>−[ℓ]</sup> exp(−2<sup>[ℓ]+2</sup> [y]²))",),
         relative=False,
         cost_unit="coarse runs",
         defaults={"tolerance": 1e-3, "boost": 2},
@@ -126,14 +157,19 @@ PROBLEMS = {
         "Ishigami function",
         pl.problems.ishigami,
         "pl.problems.ishigami()",
-        r"f(y)=\sin y_1+7\sin^2 y_2+0.1\,y_3^4\sin y_1",
+        "Ishigami's test function",
+        ("[f]([y]) = sin [y]₁ + 7 sin² [y]₂ + 0.1 [y]₃⁴ sin [y]₁",),
         cost_unit="runs",
     ),
     "borehole": Problem(
         "Borehole, two fidelities",
         lambda: pl.problems.borehole(two_fidelities=True),
         "pl.problems.borehole(two_fidelities=True)",
-        r"f=2\pi T_u(H_u-H_l)\,/\,\big((1+T_u/T_l)\log(r/r_w)+2LT_u/(r_w^2K_w)\big)",
+        "the flow of water through a [well]",
+        (
+            "[f] = [well|<i>2π T<sub>u</sub> (H<sub>u</sub> − H<sub>l</sub>) / ((1 + T<sub>u</sub>/T<sub>l</sub>) "
+            "log(r/r<sub>w</sub>) + 2 L T<sub>u</sub>/(r<sub>w</sub>² K<sub>w</sub>))</i>]",
+        ),
         cost_unit="fine runs",
     ),
 }
@@ -148,6 +184,6 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
         "Regime: the mesh is harder": {"N": 1, "d": 2, "s": 5},
         "Regime: balanced": {"N": 3, "d": 2, "s": 3},
         "Regime: the polynomials are harder": {"N": 2, "d": 1, "s": 1, "tolerance": 1e-3},
-        "Regime: improved, βw > βs": {"problem": "narrow-error"},
+        "Regime: improved, with a narrow error": {"problem": "narrow-error"},
     },
 }

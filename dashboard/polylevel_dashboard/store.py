@@ -4,9 +4,20 @@ from typing import Any
 
 import param
 
-from polylevel_dashboard.compute.clouds import INDEX_SETS, MAX_POINTS
+from polylevel_dashboard import formats
+from polylevel_dashboard.compute.clouds import INDEX_SETS, MAX_DEGREE, MAX_POINTS
 from polylevel_dashboard.compute.means import CURRENT_PROBLEM, DESIGNS, INTEGRANDS
-from polylevel_dashboard.settings import MEASURES, METHODS, OWN, PROBLEMS, Problem, Settings, Setup
+from polylevel_dashboard.settings import (
+    BUDGETS,
+    LONG_BUDGETS,
+    MEASURES,
+    METHODS,
+    OWN,
+    PROBLEMS,
+    Problem,
+    Settings,
+    Setup,
+)
 
 #: A newcomer sees the first three.
 VIEWS = {
@@ -20,16 +31,18 @@ VIEWS = {
     "terms": "Chosen terms",
     "cubature": "Cubature",
     "data": "Your data",
+    "lesson": "Lesson",
 }
+LESSON_STEPS = 7
 PICTURES = {"slices": "Slices", "levels": "Levels", "statistics": "Statistics", "fields": "PDE"}
 FILLS = {"theorem": "Theorem", "optimum": "Pilot's optimum", "adaptive": "Adaptive run", "edited": "Edited"}
-_LONG_BUDGETS = {"10 min": 600, "1 h": 3600, "1 day": 86_400, "1 week": 604_800}
 _PER_SETUP = ("L", "rates", "measured")
 #: The choices that a change makes meaningless.
 _OUTDATED_BY = {
-    "problem": (*_PER_SETUP, "tolerance", "method", "across", "up", "point", "boost", "fill", "rows", "pins"),
+    "problem": (*_PER_SETUP, "tolerance", "method", "across", "up", "point", "boost", "fill", "rows"),
     **dict.fromkeys(("N", "d", "r", "s", "modes"), _PER_SETUP),
     "tolerance": ("L", "measured"),
+    "step": ("setting",),
     **dict.fromkeys(("seed", "measure"), ("measured",)),
 }
 
@@ -46,10 +59,10 @@ class Store(param.Parameterized):
     d = param.Integer(default=2, bounds=(1, 3))
     r = param.Integer(default=1, bounds=(1, 4))
     s = param.Integer(default=3, bounds=(1, 6))
-    modes = param.Selector(default=20, objects=[5, 10, 20, 50, 100])
-    tolerance = _choice({float(f"1e-{k}"): f"1e-{k}" for k in range(1, 7)}, 1e-4)
+    modes = param.Selector(default=10, objects=[5, 10, 20, 50, 100])
+    tolerance = _choice({float(f"1e-{k}"): formats.number(10.0**-k) for k in range(1, 7)}, 1e-4)
     seed = param.Integer(default=0, bounds=(0, 999_999))
-    budget = _choice({seconds: f"{seconds} s" for seconds in (3, 10, 30, 60, 120)}, 30)
+    budget = _choice(BUDGETS, 30)
 
     #: The method whose levels, terms and surrogate are shown.
     method = _choice(METHODS)
@@ -59,7 +72,7 @@ class Store(param.Parameterized):
     up = param.Integer(default=1, bounds=(0, 999))
 
     index_set = _choice({key: kind.title for key, kind in INDEX_SETS.items()})
-    degree = param.Integer(default=8, bounds=(1, 20))
+    degree = param.Integer(default=8, bounds=(1, MAX_DEGREE))
     M = param.Integer(default=1000, bounds=(0, MAX_POINTS))
 
     fill = _choice(FILLS)
@@ -69,7 +82,7 @@ class Store(param.Parameterized):
     #: The edited table's rows of (level, degree, oversampling), and edited rates in the order of `pl.Rates`.
     rows = param.Parameter(default=())
     rates = param.Parameter(default=())
-    #: Whether the table has been run, and the pinned runs, each as (rows, measure).
+    #: Whether the table has been run, and the pinned runs.
     measured = param.Boolean(default=False)
     pins = param.Parameter(default=())
 
@@ -83,12 +96,16 @@ class Store(param.Parameterized):
     integrand = param.Selector(default=next(iter(INTEGRANDS)), objects=[CURRENT_PROBLEM, *INTEGRANDS])
     design = _choice(DESIGNS, "sobol")
 
+    step = param.Integer(default=1, bounds=(1, LESSON_STEPS))
+    #: The value of the step's one control; None for the step's own first choice.
+    setting = param.Integer(default=None, bounds=(0, 99), allow_None=True)
+
     def __init__(self, own: Problem | None = None, **values: Any) -> None:
         super().__init__()
         self.problems = ({OWN: own} if own else {}) | PROBLEMS
         if own:
             self.param.problem.objects = {own.title: OWN} | self.param.problem.names
-            self.param.budget.objects = self.param.budget.names | _LONG_BUDGETS
+            self.param.budget.objects = _choice(BUDGETS | LONG_BUDGETS).names
         self._is_loading = False
         self.load(values)
         self.param.watch(self._forget, list(_OUTDATED_BY))
@@ -97,6 +114,11 @@ class Store(param.Parameterized):
     def setup(self) -> Setup:
         problem = self.problems[self.problem]
         return Setup(problem, tuple(getattr(self, name) for name in problem.controls))
+
+    @property
+    def setup_controls(self) -> set[str]:
+        """The names of the settings that make up the setup."""
+        return {"problem", *self.problems[self.problem].controls}
 
     @property
     def settings(self) -> Settings:

@@ -1,16 +1,14 @@
 """The colours, text and tables that every view shares."""
 
-import math
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
 import panel as pn
-import panel_material_ui as mui
-import param
-from bokeh.palettes import Viridis256
+from bokeh.palettes import Plasma256, Viridis256
 
-import polylevel as pl
+from polylevel_dashboard import formats
+from polylevel_dashboard.glossary import explain
 
 #: From Okabe and Ito's colour-blind-safe set; each reads on white and on dark grey.
 COLOURS = {
@@ -30,47 +28,65 @@ MARKERS |= {"random": "diamond", "lattice": "square", "sobol": "triangle", "poly
 GREY = "#8a8a8a"
 #: From small to large, without the darkest end, which black marks would vanish on.
 SHADES = Viridis256[::-1][:210]
+#: The sign and the colour of each way that work can stand. The sign alone tells them apart.
+_STANDINGS = {"good": ("✓", "#009E73"), "busy": ("⋯", GREY), "bad": ("⚠\ufe0e", "#D55E00"), "plain": ("", GREY)}
 
 _CSS = """
-:host { font-size: 15px; line-height: 1.35; }
-p { margin: 0 0 8px; }
+:host { font-size: 15px; line-height: 1.4; overflow-wrap: break-word; container-type: inline-size; }
+:host > div { width: 100%; }
+p { margin: 0 0 6px; }
+h2 { font-size: 22px; margin: 0 0 4px; font-weight: 600; }
+sub, sup { line-height: 0; }
 table { border-collapse: collapse; width: 100%; font-size: 14px; font-variant-numeric: tabular-nums; }
-th, td { padding: 3px 6px; text-align: right; white-space: nowrap; border-bottom: 1px solid #8884; }
-th:first-child, td:first-child { text-align: left; padding-left: 0; }
-th { font-weight: 600; }
-.tiles { display: grid; grid-template-columns: repeat(4, auto); justify-content: space-between; margin-bottom: 10px; }
-.tiles b { display: block; font-size: 19px; font-variant-numeric: tabular-nums; }
-.quiet { opacity: 0.75; font-size: 13px; }
+th, td { padding: 2px 0 2px 8px; text-align: right; border-bottom: 1px solid #8884; }
+td { white-space: nowrap; }
+th:first-child, td:first-child { text-align: left; padding-left: 0; white-space: normal; }
+th { font-weight: 600; vertical-align: bottom; }
+.term { text-decoration: underline dotted #888; text-underline-offset: 3px; cursor: help; }
+.term:focus-visible { outline: 2px solid #2F8AD0; border-radius: 2px; }
+.lead { font-size: 17px; }
+.formula { font-family: Georgia, "Times New Roman", serif; font-size: 17px; margin-right: 1.2em; }
+.formulas, .keys { display: flex; flex-wrap: wrap; gap: 0 14px; align-items: baseline; }
+.keys { font-size: 14px; }
+.keys svg { vertical-align: -2px; margin-right: 4px; }
+.tiles { display: flex; flex-wrap: wrap; justify-content: space-between; gap: 4px 14px; margin-bottom: 6px; }
+.tiles b { display: block; font-size: 18px; font-variant-numeric: tabular-nums; }
+.quiet { opacity: 0.8; font-size: 13px; }
 .bar { display: inline-block; height: 10px; margin-right: 5px; }
+.notice { border-left: 4px solid var(--colour); background: color-mix(in srgb, var(--colour) 13%, transparent); }
+.notice { padding: 3px 8px; margin: 0 0 4px; }
+.race { display: grid; grid-template-columns: max-content max-content 1fr; gap: 0 12px; align-items: center; }
+.race { margin-bottom: 4px; font-variant-numeric: tabular-nums; }
+.race .bar { height: 16px; min-width: 2px; display: block; margin: 0; }
+.race > :nth-child(3n + 2) { text-align: right; }
+.pictures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(var(--side), 46%), 1fr)); gap: 8px 18px; }
+@container (width < 520px) {
+  .race { grid-template-columns: 1fr max-content; }
+  .race > :nth-child(3n) { grid-column: 1 / -1; }
+  .race .bar { height: 10px; }
+}
+@container (width < 400px) {
+  .lead { font-size: 16px; }
+  table { font-size: 13px; }
+  th, td { padding-left: 5px; }
+  td .bar { display: none; }
+}
 """
 
 
 def html(text: str = "", **options: Any) -> pn.pane.HTML:
-    return pn.pane.HTML(text, stylesheets=[_CSS], **({"sizing_mode": "stretch_width", "margin": (4, 10)} | options))
+    options = {"sizing_mode": "stretch_width", "margin": (4, 10), "disable_math": True} | options
+    return pn.pane.HTML(text, stylesheets=[_CSS], **options)
 
 
-def switch(parameter: param.Selector, **options: Any) -> mui.RadioButtonGroup:
-    compact = {"& button": {"padding": "3px 10px", "whiteSpace": "nowrap"}}
-    return mui.RadioButtonGroup.from_param(parameter, label="", size="small", sx=compact, margin=(4, 10), **options)
+def level_colours(count: int) -> list[str]:
+    """From the part of a palette that reads on white and on dark grey."""
+    return [Plasma256[75 + 140 * level // max(count - 1, 1)] for level in range(count)]
 
 
-def formula(tex: str = "") -> pn.pane.LaTeX:
-    return pn.pane.LaTeX(
-        inline(tex),
-        renderer="mathjax",
-        styles={"font-size": "15px"},
-        height=34,
-        sizing_mode="stretch_width",
-        margin=(6, 10, 0, 10),
-    )
-
-
-def inline(tex: str) -> str:
-    return rf"\({tex}\)"
-
-
-def suggestion(text: str) -> str:
-    return f"<b>Try this.</b> {text}"
+def formulas(*parts: str) -> str:
+    """In HTML, which breaks across lines on a phone and lets each symbol explain itself."""
+    return explain("".join(f'<span class="formula">{part}</span>' for part in parts))
 
 
 def tiles(*figures: tuple[str, str, str]) -> str:
@@ -80,37 +96,26 @@ def tiles(*figures: tuple[str, str, str]) -> str:
 
 
 def bar(share: float, colour: str) -> str:
-    filled = f'<span class="bar" style="width:{60 * share:.0f}px;background:{colour}"></span>'
-    return f'{filled}<span style="display:inline-block;width:36px">{share:.0%}</span>'
+    filled = f'<span class="bar" style="width:{50 * share:.0f}px;background:{colour}"></span>'
+    return f'{filled}<span style="display:inline-block;min-width:2.7em">{formats.percent(share)}</span>'
 
 
 def footnote(text: str) -> str:
     return f'<p class="quiet" style="margin-top:6px">{text}</p>'
 
 
-def warning(text: str) -> str:
-    return f'<p style="border-left:4px solid #D55E00;background:#D55E0022;padding:5px 8px;margin:0 0 4px">{text}</p>'
+def notice(standing: str, text: str) -> str:
+    sign, colour = _STANDINGS[standing]
+    return f'<p class="notice {standing}" style="--colour:{colour}"><b aria-hidden="true">{sign}</b> {text}</p>'
 
 
-def regime(rates: pl.Rates) -> str:
-    theory = pl.complexity(rates)
-    sign = {"polynomial": "&lt;", "balanced": "="}.get(theory.regime, "&gt;")
-    comparison = f"γ/β<sub>s</sub> = {rates.gamma:g}/{rates.beta_s:g} {sign} σ/α = {rates.sigma:g}/{rates.alpha:g}"
-    return f"<b>{comparison}.</b> {theory.description}"
-
-
-def named(method: str, title: str) -> str:
-    return f'<span style="color:{COLOURS[method]}">■</span> <b>{escape(title)}</b>'
+def named(key: str, title: str) -> str:
+    """A method or a measure, in its colour."""
+    return f'<span style="color:{COLOURS[key]}" aria-hidden="true">■</span>&nbsp;{explain(f"[{key}|{escape(title)}]")}'
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """The cells are HTML."""
+    """The cells are HTML, and the header is explained."""
+    head = explain("".join(f"<th>{cell}</th>" for cell in header))
     body = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows)
-    return "<table><tr>" + "".join(f"<th>{cell}</th>" for cell in header) + f"</tr>{body}</table>"
-
-
-def scientific(value: float) -> str:
-    if not math.isfinite(value):
-        return "–"
-    mantissa, exponent = f"{value:.1e}".split("e")
-    return f"{mantissa}e{int(exponent)}"
+    return f"<table><tr>{head}</tr>{body}</table>"

@@ -35,7 +35,9 @@ class Tasks:
         finally:
             self._afresh = False
             wanted = self._shown.keys()
-            self._stopped = {key: outcome for key, outcome in self._stopped.items() if key in wanted}
+            # What was stopped stays so, through other views and settings.
+            for key in [key for key in self._stopped if key not in wanted][:-_KEPT]:
+                del self._stopped[key]
             spare = [key for key in self._held if key not in wanted]
             kept = [key for key in spare if self._held[key].outcome.finished][-_KEPT:]
             for key in set(spare) - set(kept):

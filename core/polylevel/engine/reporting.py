@@ -9,12 +9,12 @@ import numpy as np
 
 from polylevel._types import Array
 from polylevel.engine.corrections import Correction
-from polylevel.engine.estimate import PolynomialSum
+from polylevel.engine.estimate import PolynomialSum, Term
 from polylevel.engine.loop import Context, Standing
 from polylevel.engine.result import Level, Result
 from polylevel.engine.runs_frame import RunsFrame, held_out_prediction
 from polylevel.models.budget import Budget
-from polylevel.polynomials.expansion import Expansion
+from polylevel.polynomials.expansion import Expansion, add
 from polylevel.polynomials.space import Space
 
 
@@ -74,8 +74,16 @@ def result_of(context: Context, standing: Standing, method: str, **details: Any)
         levels=levels,
         extrapolated=bool(certificate.limit.richardson.any()),
         _runs=replace(frame, predict=partial(held_out_prediction, terms)),
+        _differences=partial(_differences, terms, np.shape(runs.filled(0)), held),
         **fields,
     )
+
+
+def _differences(terms: Sequence[Term], shape: tuple[int, ...], held: tuple[int, ...]) -> tuple[Expansion, ...]:
+    sums = [terms[0].polynomial]
+    for term in terms[1:]:
+        sums.append(add([term.polynomial, sums[-1] * term.slope]))
+    return tuple(Expansion(own.space, own.coefficients.reshape(-1, *shape), held=held) for own in sums)
 
 
 def observed_rates(

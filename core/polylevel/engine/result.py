@@ -150,11 +150,21 @@ class Result(Report):
     observed_rates: dict[str, float] = field(default_factory=dict)
     saving: float | None = None
     _runs: RunsFrame
+    _differences: Callable[[], tuple[Expansion, ...]] = tuple
 
     @property
     def L(self) -> int:
         """The finest level in the surrogate. The look-ahead goes deeper."""
         return self.levels[-1].level if self.levels else 0
+
+    @cached_property
+    def differences(self) -> tuple[Expansion, ...]:
+        """For each of `levels`, the fit of its values less those of the level before; for the first, of its values.
+
+        A level's `correction` can differ from that: the adaptive method moves to coarser levels whatever has their
+        shape, and extrapolation scales the last. Empty for a table.
+        """
+        return () if self.method == "table" else self._differences()
 
     @cached_property
     def runs(self) -> Any:

@@ -1,7 +1,9 @@
 """The arrays behind the sample clouds."""
 
+import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +11,11 @@ import numpy as np
 import polylevel as pl
 from polylevel_dashboard.settings import MEASURES
 
-MAX_TERMS, MAX_POINTS = 1100, 5000
-_PIXELS = 96
+MAX_TERMS = 1100
+MAX_POINTS = 5000
+MAX_DEGREE = 20
+_SIZES = 12
+_GRID_POINTS = 400
 
 
 class IndexSet(NamedTuple):
@@ -36,19 +41,27 @@ class Cloud:
     #: (M, 2): the chosen pair of coordinates. With one input, the second is random, only to spread the points.
     points: np.ndarray
     weights: np.ndarray
-    #: The pair's density relative to the uniform one, on a grid whose rows follow the second coordinate.
+    #: The first coordinate's density relative to the uniform one, on the grid.
     density: np.ndarray
     eigenvalues: np.ndarray
 
 
 @dataclass(frozen=True)
 class Clouds:
-    #: The degree in use, which is lower than the one asked for where that has too many terms.
-    degree: int
     terms: int
     grid: np.ndarray
     names: tuple[str, str]
     by_measure: dict[str, Cloud]
+
+
+class Trial(NamedTuple):
+    M: int
+    #: The fit's error over that of the best polynomial, and ‖G − I‖.
+    excess: float
+    deviation: float
+
+
+Trials = dict[str, tuple[Trial, ...]]
 
 
 def spaces(N: int, index_set: str, degree: int, max_terms: int) -> list[pl.Space]:
@@ -59,20 +72,28 @@ def spaces(N: int, index_set: str, degree: int, max_terms: int) -> list[pl.Space
     return found
 
 
+@cache
+def highest_degree(N: int, index_set: str, max_terms: int) -> int:
+    return len(spaces(N, index_set, MAX_DEGREE, max_terms)) - 1
+
+
+def space_of(N: int, index_set: str, degree: int) -> pl.Space:
+    return pl.Space(pl.Inputs.uniform(N), INDEX_SETS[index_set].build(N, degree))
+
+
 def draw_clouds(
     N: int, index_set: str, degree: int, M: int, pair: tuple[int, int], seed: int, should_stop: Callable[[], bool]
 ) -> Iterator[Clouds]:
-    *lower, space = spaces(N, index_set, degree, MAX_TERMS)
-    grid = (np.arange(_PIXELS) + 0.5) * 2 / _PIXELS - 1
-    line = pl.Space(pl.Inputs.uniform(1), pl.total_degree(1, len(lower)))
-    squares, arcsine = line.basis(grid[:, None]) ** 2, 1 / pl.weights(line, grid[:, None], "arcsine")
-    first, second = space.indices[:, pair[0]], space.indices[:, pair[1]] * (N > 1)
+    space = space_of(N, index_set, degree)
+    grid = (np.arange(_GRID_POINTS) + 0.5) * 2 / _GRID_POINTS - 1
+    line = space_of(1, "total", degree)
     densities = {
-        "optimal": squares[:, second] @ squares[:, first].T / len(space),
-        "arcsine": np.outer(arcsine ** (N > 1), arcsine),
-        "input": np.ones((_PIXELS, _PIXELS)),
+        "optimal": np.mean(line.basis(grid[:, None])[:, space.indices[:, pair[0]]] ** 2, axis=1),
+        "arcsine": 1 / pl.weights(line, grid[:, None], "arcsine"),
+        "input": np.ones_like(grid),
     }
-    clouds, spread = {}, np.random.default_rng([seed, 1]).uniform(-1, 1, M)
+    clouds = {}
+    spread = np.random.default_rng([seed, 1]).uniform(-1, 1, M)
     for measure in MEASURES:
         if should_stop():
             return
@@ -82,4 +103,29 @@ def draw_clouds(
         eigenvalues = np.linalg.eigvalsh(pl.gram_matrix(space, y, weights)) if M else np.zeros(len(space))
         clouds[measure] = Cloud(points, weights, densities[measure], eigenvalues)
     names = space.inputs.names[pair[0]], space.inputs.names[pair[1]] if N > 1 else "spread at random"
-    yield Clouds(len(lower), len(space), grid, names, clouds)
+    yield Clouds(len(space), grid, names, clouds)
+
+
+def bump(y: np.ndarray) -> np.ndarray:
+    """Runge's function, which the clouds' points are tried on."""
+    return 1 / (1 + 25 * np.mean(y**2, axis=1))
+
+
+def try_fits(N: int, index_set: str, degree: int, seed: int, should_stop: Callable[[], bool]) -> Iterator[Trials]:
+    """Fits to the first M points of each cloud, for ever larger M."""
+    space = space_of(N, index_set, degree)
+    y, weights = pl.sample(space, 4 * MAX_POINTS, rng=np.random.default_rng([seed, 2]))
+    best = pl.fit(space, y, bump(y), weights)
+    least = np.sqrt(np.mean(weights * (best(y) - bump(y)) ** 2))
+    draws = {measure: pl.sample(space, MAX_POINTS, measure, rng=seed) for measure in MEASURES}
+    trials: Trials = dict.fromkeys(MEASURES, ())
+    for M in np.unique(np.geomspace(1.2 * len(space) + 1, MAX_POINTS, _SIZES).round().astype(int)).tolist():
+        for measure, (y, weights) in draws.items():
+            if should_stop():
+                return
+            # Points that do not determine the terms give no fit.
+            with contextlib.suppress(ValueError):
+                fit = pl.fit(space, y[:M], bump(y[:M]), weights[:M])
+                excess = float(np.hypot(np.linalg.norm(fit.coefficients - best.coefficients) / least, 1))
+                trials = trials | {measure: (*trials[measure], Trial(M, excess, fit.diagnostics.gram_deviation))}
+        yield trials

@@ -9,9 +9,8 @@ from functools import cache, partial
 import numpy as np
 
 import polylevel as pl
+from polylevel_dashboard import advice
 from polylevel_dashboard.settings import METHODS, Settings
-
-_OUT_OF_TIME = "Its share of the time budget ran out. Raise the budget, or loosen the tolerance."
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,14 @@ class Trace:
     deviations: tuple[float, ...] = ()
     #: How it ended; None while it runs.
     ending: str | None = None
+    #: The result with all its outputs.
+    whole: pl.Result | None = None
+
+    @property
+    def differences(self) -> list[pl.Expansion]:
+        """Those of the output that is shown."""
+        assert self.whole is not None
+        return [_pick(difference, _furthest(self.whole)) for difference in self.whole.differences]
 
     @property
     def converged(self) -> bool:
@@ -43,8 +50,6 @@ class Trace:
 class Progress:
     traces: dict[str, Trace]
     rates: pl.Rates | None
-    #: Whether errors are drawn against the finest level, or against the step.
-    by_level: bool
     #: The reference's mean and standard deviation, where there is one.
     exact: tuple[float, float] | None
 
@@ -77,19 +82,19 @@ def experiment(settings: Settings, methods: tuple[str, ...], should_stop: Callab
     progress = Progress(
         dict.fromkeys(methods, Trace()),
         rates=model.rates if len(methods) > 1 else None,
-        by_level=model.is_hierarchy and not problem.is_own,
         exact=(reference.mean, reference.std) if reference else None,
     )
     while seconds:
         # A schedule's next step takes several times as long as all before it, so the quick ones go first.
         method = min(seconds, key=lambda name: seconds[name] * (1 if name == "adaptive" else 5))
         since, trace = time.monotonic(), progress.traces[method]
-        result = one_output(next(running[method]))
-        if result.finished and not result.converged:
-            ending = _OUT_OF_TIME if result.status is pl.Status.STOPPED else result.reason
-            trace = replace(trace, result=trace.result and result, ending=ending)
+        whole = next(running[method])
+        if whole.finished and not whole.converged:
+            result = trace.result and one_output(whole)
+            deviations = tuple(level.gram_deviation for level in whole.levels)
+            trace = Trace(trace.points, result, deviations, advice.ending(whole, settings), whole)
         else:
-            trace = _extended(trace, result, reference)
+            trace = _extended(trace, whole, reference)
         seconds[method] += time.monotonic() - since
         if trace.ending:
             del running[method], seconds[method]
@@ -110,24 +115,33 @@ def one_output(result: pl.Result, output: int | None = None) -> pl.Result:
     """Of several outputs this one, by default the one that is furthest from its tolerance."""
     if np.ndim(result.error) == 0:
         return result
-    q = int(np.argmax(result.error / result.tolerance)) if output is None else output
-
-    def pick(expansion: pl.Expansion) -> pl.Expansion:
-        error = None if expansion.error is None else expansion.error[q]
-        return pl.Expansion(expansion.space, expansion.coefficients[:, q], error, held=expansion.held)
-
-    levels = tuple(replace(level, correction=pick(level.correction), error=level.error[q]) for level in result.levels)
-    one = replace(result, surrogate=pick(result.surrogate), error=result.error[q], tolerance=result.tolerance[q])
+    q = _furthest(result) if output is None else output
+    levels = tuple(replace(own, correction=_pick(own.correction, q), error=own.error[q]) for own in result.levels)
+    one = replace(result, surrogate=_pick(result.surrogate, q), error=result.error[q], tolerance=result.tolerance[q])
     return replace(one, levels=levels)
 
 
-def _extended(trace: Trace, result: pl.Result, reference: pl.Reference | None) -> Trace:
-    work, error = result.work + result.reused_work, true_error(result.surrogate, reference)
+def _furthest(result: pl.Result) -> int:
+    return int(np.argmax(result.error / result.tolerance))
+
+
+def _pick(expansion: pl.Expansion, output: int) -> pl.Expansion:
+    if expansion.coefficients.ndim == 1:
+        return expansion
+    error = None if expansion.error is None else expansion.error[output]
+    return pl.Expansion(expansion.space, expansion.coefficients[:, output], error, held=expansion.held)
+
+
+def _extended(trace: Trace, whole: pl.Result, reference: pl.Reference | None) -> Trace:
+    result = one_output(whole)
+    work = result.work + result.reused_work
+    error = true_error(result.surrogate, reference)
     return Trace(
         (*trace.points, Point(result.L, work, result.seconds, float(result.error), error)),
         result,
         tuple(level.gram_deviation for level in result.levels),
         "Converged." if result.converged else None,
+        whole,
     )
 
 

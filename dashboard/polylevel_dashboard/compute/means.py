@@ -34,6 +34,8 @@ class Means:
     truth: float = math.nan
     accuracy: float = 0.0
     traces: dict[str, tuple[Mean, ...]] = field(default_factory=dict)
+    #: Why each way has ended.
+    endings: dict[str, pl.Status] = field(default_factory=dict)
 
     def true_error(self, mean: Mean) -> float:
         error = abs(mean.estimate - self.truth)
@@ -45,14 +47,18 @@ def race(subject: str | Setup, seed: int, seconds: float, should_stop: Callable[
     model, means = _start(subject)
     for way in ("sobol", "lattice", "random", "polynomial"):
         limits = {"max_work": means.budgets[way], "max_time": seconds, "should_stop": should_stop, "rng": seed}
-        for mean in _means(model, way, limits):
-            yield (means := replace(means, traces=means.traces | {way: (*means.traces.get(way, ()), mean)}))
+        for report, mean in _means(model, way, limits):
+            if report.converged or not report.finished:
+                means = replace(means, traces=means.traces | {way: (*means.traces.get(way, ()), mean)})
+            if report.finished:
+                means = replace(means, endings=means.endings | {way: report.status})
+            yield means
 
 
 def _start(subject: str | Setup) -> tuple[pl.Model, Means]:
     if isinstance(subject, str):
         case = INTEGRANDS[subject]
-        model = pl.Model(case.function, pl.Inputs.uniform(case.d, 0, 1), cost=1)
+        model = pl.Model(case.function, pl.Inputs.uniform(case.d, 0, 1), cost=1, cheap=True)
         return model, Means(_budgets(model), truth=case.exact, accuracy=1e-16 * abs(case.exact))
     if subject.problem.is_own:
         raise ValueError("This race would spend thousands of your runs. For your mean, call expectation.")
@@ -69,9 +75,9 @@ def _budgets(model: pl.Model) -> dict[str, float]:
     return {way: (_MULTILEVEL_RUNS if model.max_level else runs[way]) * (model.cost(0) or 1) for way in WAYS}
 
 
-def _means(model: pl.Model, way: str, limits: dict[str, Any]) -> Iterator[Mean]:
+def _means(model: pl.Model, way: str, limits: dict[str, Any]) -> Iterator[tuple[Any, Mean]]:
     if way == "polynomial":
         fits = pl.approximate_steps(model, TOLERANCE, **limits)
-        return (Mean(fit.work, 0, fit.surrogate.mean, fit.error) for fit in fits if fit.converged or not fit.finished)
+        return ((fit, Mean(fit.work, 0, fit.surrogate.mean, fit.error)) for fit in fits)
     sums = pl.expectation_steps(model, TOLERANCE, design=way, **limits)
-    return (Mean(c.work, c.n, c.estimate, c.half_width) for c in sums if c.converged or not c.finished)
+    return ((own, Mean(own.work, own.n, own.estimate, own.half_width)) for own in sums)

@@ -1,5 +1,6 @@
 """The arrays behind the pictures of a surrogate."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -25,6 +26,13 @@ class Place(NamedTuple):
     def y(self, inputs: pl.Inputs) -> np.ndarray:
         shares = [*self.percentiles, *[50] * len(inputs)][: len(inputs)]
         return _quantiles(inputs, np.array([shares]) / 100)[0]
+
+    def moved(self, across: int, up: int) -> "Place":
+        """With its two inputs at these percentiles."""
+        shares = [*self.percentiles, *[50] * (max(self.across, self.up) + 1 - len(self.percentiles))]
+        shares[self.up] = up
+        shares[self.across] = across
+        return self._replace(percentiles=tuple(shares))
 
     def axis(self, inputs: pl.Inputs, column: int, count: int) -> np.ndarray:
         low, high = _quantiles(inputs, np.outer([0, 1], np.ones(len(inputs))))[:, column]
@@ -69,12 +77,6 @@ def slices(settings: Settings, result: pl.Result, place: Place, should_stop: Cal
     yield Slices(line[:, place.across], s(line), truth(line), runs, axes, *images)
 
 
-def corrections(result: pl.Result, place: Place, should_stop: Callable[[], bool]) -> Iterator[np.ndarray]:
-    """A row of positions along the slice, then a row for each level."""
-    line = place.line(result.surrogate.inputs)
-    yield np.array([line[:, place.across], *(level.correction(line) for level in result.levels)])
-
-
 def distribution(settings: Settings, result: pl.Result, should_stop: Callable[[], bool]) -> Iterator[Distribution]:
     values, inputs = result.surrogate.output_samples(_SAMPLES), result.surrogate.inputs
     reference = reference_of(settings, settings.setup.model())
@@ -99,6 +101,13 @@ def fields(setup: Setup, place: Place, should_stop: Callable[[], bool]) -> Itera
     if setup.problem.is_own or not isinstance(model, pl.problems.DiffusionModel):
         raise ValueError("There is no PDE to draw here. Choose the elliptic, log-coefficient or cookies problem.")
     yield model.fields(place.y(model.inputs), field_level(model))
+
+
+def field_ranges(setup: Setup, place: Place, should_stop: Callable[[], bool]) -> Iterator[dict[str, np.ndarray]]:
+    """Each field's lowest and highest value as the two chosen inputs move, so that its scale can hold still."""
+    places = (place.moved(across, up) for across, up in [(50, 50), *itertools.product((0, 100), repeat=2)])
+    found = [next(fields(setup, moved, should_stop))._asdict() for moved in places]
+    yield {name: np.quantile([own[name] for own in found], [0, 1]) for name in ("coefficient", "solution")}
 
 
 def _quantiles(inputs: pl.Inputs, shares: np.ndarray) -> np.ndarray:

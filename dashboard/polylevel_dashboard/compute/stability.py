@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import polylevel as pl
-from polylevel_dashboard.compute.clouds import spaces
+from polylevel_dashboard.compute.clouds import MAX_DEGREE, spaces
 from polylevel_dashboard.settings import MEASURES
 
 MAX_TERMS, TRIALS, QUICK_TRIALS = 150, 40, 15
@@ -24,7 +24,6 @@ class Need(NamedTuple):
 
 @dataclass(frozen=True)
 class Stability:
-    degree: int
     terms: int
     curves: dict[str, pl.StabilityCurve] = field(default_factory=dict)
     #: The theorem's M, from each measure's own K on this space.
@@ -34,11 +33,11 @@ class Stability:
 
 
 def study(N: int, index_set: str, degree: int, seed: int, should_stop: Callable[[], bool]) -> Iterator[Stability]:
-    family = spaces(N, index_set, 20, MAX_TERMS)
+    family = spaces(N, index_set, MAX_DEGREE, MAX_TERMS)
     if len(family) < 2:
         raise ValueError(f"With N = {N}, even degree 1 of this index set passes {MAX_TERMS} terms. Lower N.")
-    used = min(degree, len(family) - 1)
-    space, found = family[used], Stability(used, len(family[used]))
+    space = family[degree]
+    found = Stability(len(space))
     for measure in MEASURES:
         curve = pl.stability_curve(space, measure, trials=TRIALS, should_stop=should_stop, rng=seed)
         threshold = pl.theorem_sample_size(pl.stability_constant(space, measure))

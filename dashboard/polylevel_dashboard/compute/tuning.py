@@ -1,22 +1,28 @@
 """The tuner's pilot, the table that a button fills, its prediction, and its run."""
 
 import math
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
+
+import numpy as np
 
 import polylevel as pl
+from polylevel_dashboard import advice, formats
 from polylevel_dashboard.compute.experiment import compile_kernels, one_output, reference_of, true_error
-from polylevel_dashboard.settings import Problem, Settings
+from polylevel_dashboard.compute.timing import Timing
+from polylevel_dashboard.pins import Rows
+from polylevel_dashboard.settings import Problem, Settings, Setup
 
-#: (level, degree, oversampling), as they were typed.
-Rows: TypeAlias = tuple[tuple[Any, Any, Any], ...]
-MAX_ROWS, MAX_PINS = 41, 5
+MAX_ROWS = 41
 RATE_NAMES = tuple(rate.name for rate in fields(pl.Rates))
 _RUN_OPTIONS = ("executor", "store", "store_check", "max_work")
 #: The theorem's plan ends on the first level whose bias leaves this much of the tolerance.
 _BIAS_SHARE = 0.8
 _MOST_M0 = 40
+#: A filled plan whose error is this many times the tolerance has failed to reach it.
+_OUT_OF_REACH = 2
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,17 @@ class Forecast:
     prediction: pl.Prediction | None = None
     #: What is amiss, and why.
     warnings: tuple[tuple[str, str], ...] = ()
+    seconds: float = math.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """A pilot, with the seconds that its model's runs take."""
+
+    pilot: pl.Pilot
+    timing: Timing
+    #: What can be done about a tolerance that no plan reaches.
+    remedy: str
 
 
 class Table(NamedTuple):
@@ -54,41 +71,81 @@ class Measurement(NamedTuple):
         return self.result.work + self.result.reused_work
 
 
-def pilot_terms(problem: Problem) -> int:
-    return 60 if problem.is_own else 1000
+def pilot_terms(setup: Setup) -> int:
+    """A pilot that stops at degree 2 says little of higher ones, and with many inputs a third takes more terms."""
+    if setup.problem.is_own:
+        return 60
+    return 1000 if len(setup.model().inputs) < 10 else 2000
 
 
 def run_options(problem: Problem) -> dict[str, Any]:
     return {name: value for name, value in problem.options.items() if name in _RUN_OPTIONS}
 
 
-def run_pilot(settings: Settings, should_stop: Callable[[], bool]) -> Iterator[pl.Pilot]:
+def run_pilot(settings: Settings, should_stop: Callable[[], bool]) -> Iterator[Survey]:
     compile_kernels()
+    model = settings.setup.model()
     options: dict[str, Any] = run_options(settings.problem) | {"max_time": settings.budget, "should_stop": should_stop}
-    yield pl.pilot(settings.setup.model(), terms=pilot_terms(settings.problem), rng=settings.seed, **options)
+    started = time.monotonic()
+    try:
+        pilot = pl.pilot(model, terms=pilot_terms(settings.setup), rng=settings.seed, **options)
+    except ValueError as refusal:
+        if time.monotonic() - started < settings.budget / 2:
+            raise
+        raise ValueError("The pilot did not finish within the time budget. Raise that.") from refusal
+    timing = Timing.of_pilot(pilot, time.monotonic() - started) if settings.problem.is_own else Timing.measured(model)
+    yield Survey(pilot, timing, advice.either(["loosen the tolerance", *advice.fewer_inputs(settings)]))
 
 
 def forecast(
-    pilot: pl.Pilot, table: Table, rates: tuple[float, ...], tol: float, seed: int, should_stop: Callable[[], bool]
+    survey: Survey, table: Table, rates: tuple[float, ...], tol: float, seed: int, should_stop: Callable[[], bool]
 ) -> Iterator[Forecast]:
-    given, rows, warnings = pilot.rates, table.rows or ((0, 2, 4),), {}
+    pilot = survey.pilot
+    given = pilot.rates
+    warnings = {}
     try:
         given = pl.Rates(**dict(zip(RATE_NAMES, rates, strict=True))) if rates else given
     except ValueError as refusal:
-        warnings["The pilot's rates stand in for these."] = str(refusal)
-    plan = prediction = None
-    if table.fill == "optimum":
-        try:
-            plan = pilot.cheapest(tol, given, measure=table.measure, rng=seed)
-        except ValueError as refusal:
-            warnings["There is no optimum, so this is the theorem's plan."] = str(refusal)
+        warnings["The pilot's rates stand in for these."] = str(refusal).replace("beta_", "β ")
+    rows = table.rows or ((0, 2, 4),)
     if table.fill in ("theorem", "optimum"):
-        rows = rows_of(plan or _theorem_plan(pilot, given, table.L, tol, seed))
+        filled, warning = _filled(survey, table, given, tol, seed)
+        rows = rows_of(filled)
+        warnings |= warning
+    plan = None
     try:
         prediction = pilot.predict(plan := plan_of(rows, table.measure), given, rng=seed)
     except ValueError as refusal:
-        warnings["This cannot run."] = str(refusal)
-    yield Forecast(rows, plan, prediction, tuple(warnings.items()))
+        cause = str(refusal).replace("its oversampling", "its points a term")
+        yield Forecast(rows, plan, None, (*warnings.items(), ("This cannot run.", cause)))
+    else:
+        yield Forecast(rows, plan, prediction, tuple(warnings.items()), survey.timing.of(plan, prediction))
+
+
+def _filled(survey: Survey, table: Table, rates: pl.Rates, tol: float, seed: int) -> tuple[pl.Plan, dict[str, str]]:
+    """The plan that was asked for or, with a warning, the nearest to the tolerance that can run."""
+    pilot = survey.pilot
+    theorem = _theorem_plan(pilot, rates, table.L, tol, seed) if table.fill == "theorem" else None
+    if theorem and (table.L is not None or _error(pilot, theorem, rates, seed) < _OUT_OF_REACH * tol):
+        return theorem, {}
+    for factor in 1.5 ** np.arange(40):
+        try:
+            plan = pilot.cheapest(tol * factor, rates, measure=table.measure, rng=seed)
+        except ValueError:
+            continue
+        if factor > 1:
+            miss = formats.rough(pilot.predict(plan, rates, rng=seed).error / tol)
+            closest = f"This one is the closest, at {miss} times it. {survey.remedy}"
+            return plan, {"No plan of whole degrees is expected to reach the tolerance.": closest}
+        return plan, {"The theorem's plan would be too large.": "This is the pilot's optimum."} if theorem else {}
+    return _theorem_plan(pilot, rates, None, tol, seed), {}
+
+
+def _error(pilot: pl.Pilot, plan: pl.Plan, rates: pl.Rates, seed: int) -> float:
+    try:
+        return pilot.predict(plan, rates, rng=seed).error
+    except ValueError:
+        return math.inf
 
 
 def measure(settings: Settings, plan: pl.Plan, should_stop: Callable[[], bool]) -> Iterator[Measurement]:
@@ -97,9 +154,7 @@ def measure(settings: Settings, plan: pl.Plan, should_stop: Callable[[], bool]) 
     result = one_output(pl.run_plan(model, plan, rng=settings.seed, should_stop=should_stop, **options), 0)
     if not result.levels:
         is_too_dear = result.status in (pl.Status.WORK_SPENT, pl.Status.TIME_SPENT)
-        raise ValueError(
-            "The plan does not fit in the budget. Raise that, or shrink the plan." if is_too_dear else result.reason
-        )
+        raise ValueError("The time budget ran out. Raise that, or lower the degrees." if is_too_dear else result.reason)
     yield Measurement(result, true_error(result.surrogate, reference_of(settings, model)))
 
 

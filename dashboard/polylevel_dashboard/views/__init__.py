@@ -5,6 +5,7 @@ from polylevel_dashboard.views.clouds import CloudsView
 from polylevel_dashboard.views.convergence import ConvergenceView
 from polylevel_dashboard.views.cubature import CubatureView
 from polylevel_dashboard.views.data import DataView
+from polylevel_dashboard.views.lesson import LessonView
 from polylevel_dashboard.views.regimes import RegimesView
 from polylevel_dashboard.views.stability import StabilityView
 from polylevel_dashboard.views.surrogate.view import SurrogateView
@@ -23,4 +24,5 @@ VIEW_CLASSES: dict[str, type[View]] = {
     "terms": TermsView,
     "cubature": CubatureView,
     "data": DataView,
+    "lesson": LessonView,
 }

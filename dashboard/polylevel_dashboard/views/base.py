@@ -6,8 +6,9 @@ from typing import Any
 
 import panel as pn
 
-from polylevel_dashboard import style
-from polylevel_dashboard.jobs import Outcome, Value, Work
+from polylevel_dashboard import layout, style
+from polylevel_dashboard.glossary import explain
+from polylevel_dashboard.jobs import STOPPED, Outcome, Value, Work
 from polylevel_dashboard.spreadsheet import Columns
 from polylevel_dashboard.store import Store
 from polylevel_dashboard.tasks import Tasks
@@ -15,34 +16,46 @@ from polylevel_dashboard.tasks import Tasks
 # The delay keeps a quick change from flickering.
 _STATES = """
 :host(.waiting) { opacity: 0.25; transition: opacity 0.2s 0.4s; }
-:host(.void) { opacity: 0; pointer-events: none; }
+:host(.void) { visibility: hidden; height: 0; overflow: hidden; }
 """
+#: The settings of a method's run, beside the problem's own. "run" stands for the buttons that stop and start it.
+RUN_SETTINGS = {"tolerance", "budget", "seed", "run"}
 
 
 class _Pending(Exception):
-    def __init__(self, outcome: Outcome[Any]) -> None:
+    def __init__(self, outcome: Outcome[Any], doing: str) -> None:
         self.outcome = outcome
+        self.doing = doing
 
 
 class View:
-    #: The formula above the view, in TeX, and the sentence on what to try.
-    statement = ""
+    #: What it shows in one plain sentence, what to try, and its formulas; all in HTML with glossary marks.
+    lead = ""
     hint = ""
-    #: Whether it depends on N, whatever the problem.
-    needs_N = False
+    statement: tuple[str, ...] = ()
     has_script = True
     #: Asks the page to draw the view again, though the state has not changed.
     on_change: Callable[[], None]
 
     def __init__(self, store: Store, tasks: Tasks) -> None:
-        self.store, self.tasks = store, tasks
+        self.store = store
+        self.tasks = tasks
         #: Whether the plots show the present settings.
         self.is_current = False
-        self._formula, self._line = style.formula(), style.html(css_classes=["hint"])
+        #: How the work behind them stands, in HTML.
+        self.status = ""
+        self._has_shown = False
+        self._lead = style.html(margin=(4, 10, 0, 10))
+        self._status = style.html(css_classes=["status"], margin=(2, 10))
+        self._footer = style.html()
         controls = self.controls()
-        self._results = pn.Column(self.build(), sizing_mode="stretch_both", margin=0, stylesheets=[_STATES])
-        above = [pn.Row(*controls, sizing_mode="stretch_width", margin=0)] if controls else []
-        self.layout = pn.Column(self._formula, self._line, *above, self._results, sizing_mode="stretch_both", margin=0)
+        self._results = layout.stack(self.build(), stylesheets=[_STATES])
+        above = [layout.flow(*controls, align="center")] if controls else []
+        self.layout = layout.stack(self._lead, *above, self._status, self._results, self._footer)
+
+    def settings(self) -> set[str]:
+        """Those of the sidebar that affect it."""
+        return self.store.setup_controls | RUN_SETTINGS
 
     def controls(self) -> list[pn.viewable.Viewable]:
         """The widgets that stay usable while there is nothing to show."""
@@ -62,25 +75,43 @@ class View:
         """Python that computes what the view shows."""
         raise NotImplementedError
 
-    def require(self, work: Work[Value], *arguments: Hashable, **options: Any) -> tuple[Value, Outcome[Value]]:
+    def require(
+        self, work: Work[Value], *arguments: Hashable, doing: str = "Computing", **options: Any
+    ) -> tuple[Value, Outcome[Value]]:
         """The latest value of a job, and how the job stands. While it has none, the drawing ends here."""
         outcome = self.tasks.need(work, *arguments, **options)
         if outcome.value is None:
-            raise _Pending(outcome)
+            raise _Pending(outcome, doing)
         return outcome.value, outcome
 
-    def give_up(self, reason: str, finished: bool = True) -> Exception:
+    def give_up(self, reason: str | None, finished: bool = True, doing: str = "Computing") -> Exception:
         """To raise in `draw`, when there is nothing to show, or nothing yet."""
-        return _Pending(Outcome(None, finished, reason))
+        return _Pending(Outcome(None, finished, reason), doing)
 
     def refresh(self) -> None:
-        state, line = "current", None
+        state = "current"
+        self.status = ""
         with self.tasks.drawing():
             try:
                 self.draw()
+                self._has_shown = True
             except _Pending as pending:
-                state, failure = "void" if pending.outcome.finished else "waiting", pending.outcome.failure
-                line = f"<b>{escape(failure)}</b>" if failure else None
-        self.is_current, self._results.css_classes = state == "current", ["results", state]
-        self._formula.object = style.inline(self.statement)
-        self._line.object = line or style.suggestion(self.hint)
+                state = "waiting" if self._has_shown and not pending.outcome.finished else "void"
+                self.status = standing(pending.outcome, pending.doing)
+        self.is_current = state == "current"
+        self._results.css_classes = ["results", state]
+        self._lead.object = f'<div class="lead">{explain(self.lead)}</div>'
+        self._status.object = f'<div role="status">{self.status}</div>'
+        hint = f'<p class="hint"><b>Try this.</b> {explain(self.hint)}</p>' if self.hint and state != "void" else ""
+        self._footer.object = f'{hint}<div class="formulas">{style.formulas(*self.statement)}</div>'
+
+
+def standing(outcome: Outcome[Any], doing: str, done: str = "") -> str:
+    """How a job stands, as a notice."""
+    if not outcome.finished:
+        return style.notice("busy", f"{doing}…")
+    if outcome.failure == STOPPED:
+        return style.notice("bad", "Stopped before the end." + " What had arrived is shown." * bool(outcome.value))
+    if outcome.failure:
+        return style.notice("plain" if outcome.failure.startswith("Press") else "bad", escape(outcome.failure))
+    return done and style.notice("good", done)

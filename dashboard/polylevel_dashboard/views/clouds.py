@@ -1,90 +1,112 @@
-"""Points from the three measures over their densities, each above the spectrum of its Gram matrix."""
+"""Points from the three measures, how they differ, and what that does to a fit."""
 
 from functools import partial
-from typing import Any
 
-import holoviews as hv
-import holoviews.plotting.bokeh
 import numpy as np
 import panel as pn
-import panel_material_ui as mui
+from bokeh.models import ColumnDataSource, FixedTicker
 
-from polylevel_dashboard import plots, scripts, style
-from polylevel_dashboard.compute.clouds import MAX_POINTS, MAX_TERMS, Clouds, draw_clouds
+from polylevel_dashboard import formats, layout, scripts, style
+from polylevel_dashboard.compute.clouds import MAX_POINTS, MAX_TERMS, Clouds, Trials, draw_clouds, try_fits
+from polylevel_dashboard.glossary import explain
+from polylevel_dashboard.plots.chart import Chart
+from polylevel_dashboard.plots.sketch import Drawing, Series, Sketch
 from polylevel_dashboard.settings import MEASURES
 from polylevel_dashboard.spreadsheet import Columns, stacked
-from polylevel_dashboard.store import Store
-from polylevel_dashboard.views.base import View
+from polylevel_dashboard.views.base import View, standing
 from polylevel_dashboard.views.pair import Pair
-from polylevel_dashboard.widgets.number import NumberField
+from polylevel_dashboard.views.space import SpaceChoice
+from polylevel_dashboard.widgets import controls
 
-_DEFINITIONS = (
-    r"\rho^*(y)=\tfrac{1}{|\Lambda|}{\textstyle\sum_j}\phi_j(y)^2,\qquad w=1/\rho,\qquad "
-    r"G_{jk}=\tfrac1M{\textstyle\sum_i} w(y_i)\,\phi_j(y_i)\,\phi_k(y_i),\qquad \text{stable if } \|G-I\|\le\tfrac12"
-)
 _SMALLEST_DRAWN = 0.01
-_UNBROKEN = {"whiteSpace": "nowrap"}
-_SHADES = [f"rgba(138,138,138,{alpha:.3f})" for alpha in np.linspace(0, 0.75, 64)]
-
-
-def space_controls(store: Store) -> list[pn.viewable.Viewable]:
-    slider = {"sizing_mode": "stretch_width", "max_width": 400, "margin": (0, 16), "css_classes": ["control-degree"]}
-    return [
-        mui.Select.from_param(
-            store.param.index_set, label="Index set Λ", size="small", width=170, margin=(12, 6, 4, 10)
-        ),
-        mui.IntSlider.from_param(store.param.degree, label="Degree", **slider),
-    ]
+_BINS = 20
+#: A fit counts as good within this factor of the best polynomial's error.
+_GOOD = 1.5
+_EDGE = 0.9
 
 
 class CloudsView(View):
-    statement, needs_N = _DEFINITIONS, True
-    hint = (
-        "Reset, then draw points until a spectrum fits in its band. Raise the degree or N, and see which leaves first."
+    lead = (
+        "Where should the [run|runs] go? A polynomial swings most near the edges, so [optimal] points crowd there to "
+        "pin it down, and get smaller [w|weights] to make up for it."
+    )
+    hint = "Raise the [degree], and [input|uniform] points fall behind. Raise [N] to 6, and [arcsine] points do too."
+    statement = (
+        "optimal: [ρ] = ∑<sub><i>j</i></sub> [φ]<sub><i>j</i></sub>² / |[Λ]|",
+        "[w] = 1/[ρ]",
+        "[G]<sub><i>jk</i></sub> = ∑ [w] [φ]<sub><i>j</i></sub> [φ]<sub><i>k</i></sub> / [M]",
     )
 
+    def settings(self) -> set[str]:
+        return {"N", "seed"}
+
     def controls(self) -> list[pn.viewable.Viewable]:
-        self._pair, small = Pair(self.store), {"size": "small", "margin": (12, 4, 4, 4)}
-        buttons = [
-            mui.Button(label=label, on_click=partial(self._add, count), variant="outlined", sx=_UNBROKEN, **small)
-            for label, count in {"Draw 1": 1, "Draw 100": 100, "Reset": -MAX_POINTS}.items()
-        ]
-        count = NumberField.linked(self.store.param.M, label="Points M", width=100, margin=small["margin"])
-        return [*space_controls(self.store), count, *buttons, *self._pair.widgets]
+        self._pair = Pair(self.store)
+        self._space = SpaceChoice(self.store, MAX_TERMS)
+        counts = {"Draw 1": 1, "Draw 100": 100, "Reset": -MAX_POINTS}
+        buttons = [controls.button(label, partial(self._add, count), align="end") for label, count in counts.items()]
+        count = controls.whole_number(self.store.param.M, "Points M", width=84, margin=(0, 4, 6, 10))
+        return [*self._space.widgets, pn.Row(count, *buttons, margin=0), pn.Row(*self._pair.widgets, margin=0)]
 
     def build(self) -> pn.viewable.Viewable:
-        self._pipe, self._plots = hv.streams.Pipe(), pn.Row(sizing_mode="stretch_both", min_height=400)
-        self._caption = style.html(css_classes=["clouds-caption"])
-        return pn.Column(self._plots, self._caption, sizing_mode="stretch_both")
+        self._clouds: Clouds | None = None
+        self._sources = {name: ColumnDataSource({"x": [], "y": []}, name=f"cloud-{name}") for name in MEASURES}
+        self._charts = {name: Chart(170, layout.height(480, 230, 460), is_square=True) for name in MEASURES}
+        for measure, chart in self._charts.items():
+            chart.plot.scatter("x", "y", source=self._sources[measure], color=style.COLOURS[measure], line_width=0)
+            chart.set_ranges((-1.04, 1.04), (-1.04, 1.04))
+            chart.plot.axis.ticker = FixedTicker(ticks=[-1, 0, 1])
+            chart.plot.grid.visible = False
+        low = layout.height(520, 200, 360)
+        self._sketches = {
+            "Marginal densities": Sketch("marginals", 290, low),
+            "Ratio of the densities": Sketch("ratio", 290, low),
+            "Error of a fit": Sketch("fits", 290, low, "xy"),
+            "Spectra": Sketch("spectra", 290, low, "y"),
+        }
+        self._words = style.html(css_classes=["clouds-caption"])
+        self._verdict = style.html(css_classes=["clouds-verdict"])
+        marginals, ratio, fits, spectra = (sketch.layout for sketch in self._sketches.values())
+        return layout.stack(
+            layout.flow(*(chart.layout for chart in self._charts.values()), layout.wanting(240, self._words)),
+            layout.flow(marginals, ratio, fits, spectra, layout.wanting(290, self._verdict), align="flex-end"),
+        )
 
     def draw(self) -> None:
         store = self.store
+        self._space.refresh()
         pair = self._pair.offer([f"y{j + 1}" for j in range(store.N)])
-        clouds, _ = self.require(draw_clouds, store.N, store.index_set, store.degree, store.M, pair, store.seed)
-        if clouds is not self._pipe.data:
-            self._pipe.send(clouds)
-        if not self._plots.objects:
-            self._plots.objects = [self._column(measure) for measure in MEASURES]
-        self._caption.object = self._describe(clouds)
+        space = store.N, store.index_set, self._space.degree
+        fits = self.tasks.need(try_fits, *space, store.seed)
+        clouds, _ = self.require(draw_clouds, *space, store.M, pair, store.seed, doing="Drawing points")
+        if clouds is not self._clouds:
+            self._draw_clouds(clouds)
+        self._clouds = clouds
+        trials = fits.value or dict.fromkeys(MEASURES, ())
+        self._sketches["Error of a fit"].draw(_fits(trials, clouds.terms, store.M))
+        self._words.object = self._describe(clouds)
+        self._verdict.object = _verdict(trials) if fits.finished and fits.value else standing(fits, "Trying fits")
 
     def tables(self) -> dict[str, Columns]:
-        clouds: Clouds = self._pipe.data
+        clouds = self._clouds
+        assert clouds is not None
         points = {
             measure: dict(zip(clouds.names, cloud.points.T, strict=True)) | {"weight": cloud.weights}
             for measure, cloud in clouds.by_measure.items()
         }
         spectra = {measure: cloud.eigenvalues for measure, cloud in clouds.by_measure.items()}
-        return {"Sample points": stacked("measure", points), "Eigenvalues": spectra}
+        others = {title: sketch.table() for title, sketch in self._sketches.items() if title != "Spectra"}
+        return {"Sample points": stacked("measure", points), "Eigenvalues": spectra, **others}
 
     def script(self) -> str:
         store = self.store
         return scripts.script(
-            scripts.space_line(store.N, store.index_set, self._pipe.data.degree),
+            scripts.space_line(store.N, store.index_set, self._space.degree),
             f"""
-            M = {max(store.M, 1)}
+            M = {store.M}
             for measure in {list(MEASURES)}:
                 y, w = pl.sample(space, {MAX_POINTS}, measure, rng={store.seed})
-                eigenvalues = np.linalg.eigvalsh(pl.gram_matrix(space, y[:M], w[:M]))
+                eigenvalues = np.linalg.eigvalsh(pl.gram_matrix(space, y[:M], w[:M])) if M else np.zeros(len(space))
                 print(measure, "|G - I| =", np.abs(eigenvalues - 1).max())
             """,
         )
@@ -92,86 +114,101 @@ class CloudsView(View):
     def _add(self, count: int, _: object) -> None:
         self.store.M = min(max(self.store.M + count, 0), MAX_POINTS)
 
-    def _column(self, measure: str) -> pn.Column:
-        cloud, spectrum = (
-            hv.DynamicMap(partial(plot, measure), streams=[self._pipe]) for plot in (self._cloud, _spectrum)
-        )
-        return pn.Column(
-            pn.pane.HoloViews(cloud, backend="bokeh", sizing_mode="stretch_both", linked_axes=False, margin=(0, 5)),
-            pn.pane.HoloViews(
-                spectrum, backend="bokeh", sizing_mode="stretch_width", height=160, linked_axes=False, margin=(0, 5)
-            ),
-            sizing_mode="stretch_both",
-        )
-
-    def _cloud(self, measure: str, data: Clouds) -> hv.Overlay:
-        cloud = data.by_measure[measure]
-        size = np.sqrt(cloud.weights) * np.clip(90 / np.sqrt(len(cloud.weights) + 1), 2, 9)
-        shade = hv.Image((data.grid, data.grid, np.log(cloud.density))).opts(
-            cmap=_SHADES, clim=(-1, 1.6), backend="bokeh"
-        )
-        points = hv.Points((*cloud.points.T, np.clip(size, 1.5, 24), cloud.weights), vdims=["size", "weight"]).opts(
-            size="size", color=style.COLOURS[measure], alpha=0.85, line_width=0, backend="bokeh"
-        )
-        ring = {"size": 20, "fill_alpha": 0, "line_color": style.GREY, "line_width": 2, "backend": "bokeh"}
-        return (shade * points * hv.Points(cloud.points[-1:]).opts(**ring)).opts(
-            title=MEASURES[measure],
-            xlim=(-1.04, 1.04),
-            ylim=(-1.04, 1.04),
-            xticks=[-1, 0, 1],
-            yticks=[-1, 0, 1],
-            **_frame(*data.names),
-        )
+    def _draw_clouds(self, clouds: Clouds) -> None:
+        for measure, cloud in clouds.by_measure.items():
+            chart = self._charts[measure]
+            self._sources[measure].data = {"x": cloud.points[:, 0].copy(), "y": cloud.points[:, 1].copy()}
+            chart.plot.renderers[0].glyph.size = float(np.clip(100 / np.sqrt(len(cloud.points) + 1), 2, 8))
+            chart.set_labels(*clouds.names)
+            chart.caption(style.named(measure, MEASURES[measure]))
+        self._sketches["Marginal densities"].draw(_marginals(clouds))
+        self._sketches["Ratio of the densities"].draw(_ratio(clouds))
+        self._sketches["Spectra"].draw(_spectra(clouds))
 
     def _describe(self, clouds: Clouds) -> str:
-        text = f"|Λ| = {clouds.terms:,} terms, {self.store.M / clouds.terms:.1f} points a term."
-        if clouds.degree < self.store.degree:
-            text += f" The degree is held at {clouds.degree}, to stay within {MAX_TERMS:,} terms."
-        if clouds.terms > self.store.M:
-            text += " With fewer points than terms, G is singular."
-        legend = "A point's area is its weight, the grey is the density, and the newest point has a ring."
-        legend += " The band is [½, 3/2]."
-        if min(cloud.eigenvalues[0] for cloud in clouds.by_measure.values()) < _SMALLEST_DRAWN:
-            legend += f" Eigenvalues below {_SMALLEST_DRAWN} are drawn there."
-        return f'<b>{text}</b> <span class="quiet">{legend}</span>'
+        M = self.store.M
+        text = f"{formats.count(M, 'point')} for {formats.count(clouds.terms, 'term')}: "
+        text += f"{formats.rough(M / clouds.terms)} points a [term]. {self._space.note}"
+        if clouds.terms > M:
+            text += " With fewer points than terms there is no fit: [G] is singular."
+        rows = [
+            (
+                style.named(measure, MEASURES[measure]),
+                formats.percent(np.mean(np.abs(cloud.points[:, 0]) > _EDGE) if M else np.nan),
+                formats.rough(np.abs(cloud.eigenvalues - 1).max()),
+            )
+            for measure, cloud in clouds.by_measure.items()
+        ]
+        header = "", f"In the outer tenth of {clouds.names[0]}", "[G−I]"
+        note = (
+            "[arcsine|Arcsine] points crowd the ends of every input at once. [optimal|Optimal] ones do so only as far "
+        )
+        note += "as the terms need."
+        return f"<p>{explain(text)}</p>{style.table(header, rows)}{style.footnote(explain(note))}"
 
 
-def _spectrum(measure: str, data: Clouds) -> hv.Overlay:
-    eigenvalues = data.by_measure[measure].eigenvalues
-    deviation = np.abs(eigenvalues - 1).max()
-    rank = np.linspace(0, 1, len(eigenvalues))
-    # The three spectra share their scale.
-    everything = np.clip([cloud.eigenvalues for cloud in data.by_measure.values()], _SMALLEST_DRAWN, 100)
-    ticks = (0.1, 0.5, 1.5, 5) if everything.max() < 200 * everything.min() else (0.01, 0.1, 1, 10, 100)
-    limits = (min(0.3, 0.7 * everything.min()), max(2.5, 1.4 * everything.max()))
-    band = hv.HSpan(0.5, 1.5).opts(color=style.GREY, alpha=0.25, line_width=0, backend="bokeh")
-    dots = hv.Scatter((rank, eigenvalues.clip(_SMALLEST_DRAWN, 100))).opts(
-        color=style.COLOURS[measure], size=5, backend="bokeh"
+def _label(measure: str) -> str:
+    return f"[{measure}|{MEASURES[measure]}]"
+
+
+def _marginals(clouds: Clouds) -> Drawing:
+    edges = np.linspace(-1, 1, _BINS + 1)
+    series = []
+    for measure, cloud in reversed(clouds.by_measure.items()):
+        heights = np.histogram(cloud.points[:, 0], edges)[0] * _BINS / max(len(cloud.points), 1)
+        series.append(Series("", np.repeat(edges, 2)[1:-1], np.repeat(heights, 2), style.COLOURS[measure], width=1))
+        series.append(Series(_label(measure), clouds.grid, cloud.density, style.COLOURS[measure]))
+    title = "[ρ|Density] along one input, over the points' histogram"
+    return Drawing(title, clouds.names[0], "Times the uniform", series, y_range=(0, 4))
+
+
+def _ratio(clouds: Clouds) -> Drawing:
+    ratio = clouds.by_measure["optimal"].density / clouds.by_measure["arcsine"].density
+    series = [
+        Series("Optimal ÷ arcsine", clouds.grid, ratio, style.COLOURS["optimal"]),
+        Series("Alike", [-1.0, 1.0], [1, 1], style.GREY, "dashed", width=1.5),
+    ]
+    return Drawing("How the two differ", clouds.names[0], "Ratio of densities", series, y_range=(0, 1.8))
+
+
+def _spectra(clouds: Clouds) -> Drawing:
+    rank = np.arange(1, clouds.terms + 1)
+    series = [
+        Series("", rank, cloud.eigenvalues.clip(_SMALLEST_DRAWN, 100), style.COLOURS[measure])
+        for measure, cloud in reversed(clouds.by_measure.items())
+    ]
+    for label, limit in (("[G−I] ≤ ½ between these", 0.5), ("", 1.5)):
+        series.append(Series(label, rank[[0, -1]], [limit] * 2, style.GREY, "dashed", width=1.5))
+    return Drawing(
+        "[eigenvalue|Eigenvalues] of [G]", "From least to greatest", "Eigenvalue", series, "y", y_range=(0.009, 20)
     )
-    return (dots * band).opts(
-        title=f"‖G − I‖ = {deviation:.2f}" + (" ≤ ½, stable" if deviation <= 0.5 else " > ½"),
-        logy=True,
-        xlim=(-0.03, 1.03),
-        ylim=limits,
-        xticks=[(0, "least"), (1, "greatest")],
-        yticks=[(value, f"{value:g}") for value in ticks],
-        height=160,
-        **_frame("", "Eigenvalue", limits),
-    )
 
 
-def _frame(across: str, up: str, limits: tuple[float, float] = (-1.04, 1.04)) -> dict[str, Any]:
-    def finish(plot: Any, _: object) -> None:
-        plots.restyle(plot.state, "13px")
-        plot.state.y_range.update(start=limits[0], end=limits[1])
-        plot.state.xaxis.axis_label, plot.state.yaxis.axis_label = across, up
+def _fits(trials: Trials, terms: int, M: int) -> Drawing:
+    series = []
+    for measure, own in reversed(trials.items()):
+        sizes, excess, deviations = np.reshape(own, (-1, 3)).T
+        series.append(Series(_label(measure), sizes, excess, style.COLOURS[measure]))
+        series.append(Series("", sizes[deviations <= 0.5], excess[deviations <= 0.5], style.COLOURS[measure], None, 9))
+    series.append(Series("[G−I] ≤ ½", [], [], style.GREY, None, 9))
+    series.append(Series("Now", [M or np.nan] * 2, [0.5, 200], style.GREY, "dashed", width=1.5))
+    ranges = (min(terms, 40), 1.2 * MAX_POINTS), (0.8, 120)
+    return Drawing("What it does to the fit of a bump", "Points M", "Error ÷ best possible", series, "xy", *ranges)
 
-    return {
-        "responsive": True,
-        "toolbar": None,
-        "default_tools": [],
-        "active_tools": [],
-        "framewise": True,
-        "hooks": [finish],
-        "backend": "bokeh",
-    }
+
+def _verdict(trials: Trials) -> str:
+    def first_from(sizes: list[int], holds: list[bool]) -> str:
+        """The least M from which it holds throughout."""
+        start = max((place + 1 for place, does in enumerate(holds) if not does), default=0)
+        return f"{sizes[start]:,}" if start < len(sizes) else f"over {MAX_POINTS:,}"
+
+    rows = []
+    for measure, own in trials.items():
+        sizes = [trial.M for trial in own]
+        good = first_from(sizes, [trial.excess <= _GOOD for trial in own])
+        stable = first_from(sizes, [trial.deviation <= 0.5 for trial in own])
+        rows.append((style.named(measure, MEASURES[measure]), good, stable))
+    header = "Points needed", f"For a fit within {_GOOD} times the best", "For [G−I]&nbsp;≤&nbsp;½"
+    text = "[G−I]&nbsp;≤&nbsp;½ guarantees a good fit of any function, but a fit can be good well before that: only "
+    text += "[eigenvalue|eigenvalues] near 0 do harm. That is why a converged result may show a larger figure."
+    return style.table(header, rows) + style.footnote(explain(text))

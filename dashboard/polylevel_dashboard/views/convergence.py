@@ -1,97 +1,89 @@
-"""True and estimated error as levels are added, beside the levels of one method."""
+"""The methods' work to reach the tolerance, their errors on the way, and the levels of one of them."""
 
 import math
-from functools import partial
 
 import panel as pn
 from bokeh.models import ColumnDataSource, HoverTool, Span
 
-from polylevel_dashboard import plots, style
+from polylevel_dashboard import formats, layout, style
 from polylevel_dashboard.compute.experiment import Progress, Trace
+from polylevel_dashboard.glossary import explain
+from polylevel_dashboard.plots.chart import Chart
+from polylevel_dashboard.plots.keys import key, key_of
+from polylevel_dashboard.plots.ranges import decades
 from polylevel_dashboard.settings import METHODS
 from polylevel_dashboard.spreadsheet import Columns, renamed, stacked
 from polylevel_dashboard.store import Store
-from polylevel_dashboard.views.experiment import ExperimentView, status
+from polylevel_dashboard.views.experiment import ExperimentView
 from polylevel_dashboard.views.levels import describe_levels
+from polylevel_dashboard.views.race import describe_race
 
 _LEVEL_COLUMNS = ("level", "degree", "terms", "samples", "error", "work")
-_SUM = r"S_Lf={\textstyle\sum_{\ell=0}^L}\hat\Pi_{L-\ell}(f_\ell-f_{\ell-1})"
+_HEADINGS = {"L": "L", "work": "work", "estimate": "error bound", "true": "true error"}
+_SUM = "[S] = ∑<sub>[ℓ] ≤ [L]</sub> [Π]<sub>[m]</sub> ([fℓ] − [fℓ|<i>f</i><sub><i>ℓ</i>−1</sub>])"
 
 
 class ConvergenceView(ExperimentView):
-    hint = "Tighten the tolerance, and see which levels get the new runs."
-
     def build(self) -> pn.viewable.Viewable:
-        plot = self._plot = plots.live_figure(y_axis_label="L² error")
-        plot.xaxis.ticker.update(min_interval=1, num_minor_ticks=0)
-        self._sources = {
-            method: ColumnDataSource({"x": [], "true": [], "estimate": []}, name=f"convergence-{method}")
-            for method in METHODS
-        }
-        curves: dict[str, list[object]] = {}
+        self._chart = Chart(380, layout.height(395, least=250), "log", "log")
+        plot = self._chart.plot
+        empty: dict[str, list[float]] = {name: [] for name in _HEADINGS}
+        self._sources = {method: ColumnDataSource(dict(empty), name=f"convergence-{method}") for method in METHODS}
         markers = []
         for method, source in reversed(self._sources.items()):
-            shape = {"source": source, "marker": style.MARKERS[method], "color": style.COLOURS[method], "size": 10}
-            plot.line("x", "estimate", source=source, color=style.COLOURS[method], line_width=2, line_dash="dotted")
-            line = plot.line("x", "true", source=source, color=style.COLOURS[method], line_width=3)
-            markers += [
-                plot.scatter("x", "estimate", fill_alpha=0, line_width=2, **shape),
-                plot.scatter("x", "true", **shape),
-            ]
-            curves = {METHODS[method]: [line, markers[-1]]} | curves
-        plot.add_tools(
-            HoverTool(
-                renderers=markers,
-                tooltips=[("true", "@true{%.2e}"), ("estimated", "@estimate{%.2e}")],
-                formatters={"@true": "printf", "@estimate": "printf"},
-            )
-        )
+            look = {"source": source, "color": style.COLOURS[method]}
+            plot.line("work", "estimate", line_width=2, line_dash="dotted", **look)
+            plot.line("work", "true", line_width=3, **look)
+            shape = {"marker": style.MARKERS[method], "size": 9}
+            markers.append(plot.scatter("work", "estimate", fill_alpha=0, **look, **shape | {"size": 6}))
+            markers.append(plot.scatter("work", "true", **look, **shape))
+        tooltips = [("finest level", "@L"), ("true error", "@true"), ("bound", "@estimate")]
+        plot.add_tools(HoverTool(renderers=markers, tooltips=tooltips))
         self._goal = Span(location=1, dimension="width", line_color=style.GREY, line_width=2, line_dash="dashed")
         plot.add_layout(self._goal)
 
-        key = partial(plots.legend_key, plot)
-        self._legend = plots.add_legend(
-            plot, {"True error": key("solid", 1), "Estimated bound": key("dotted", 0), "Tolerance": key("dashed")}
-        )
-        self._legend |= plots.add_legend(plot, curves)
-        self._status, self._details = style.html(css_classes=["status"]), style.html(css_classes=["levels"])
-        side = pn.Column(
-            self._status, self.method_switch(), self._details, width=500, sizing_mode="stretch_height", scroll="y-auto"
-        )
-        return pn.Row(plots.plot_pane(plot), side, sizing_mode="stretch_both")
+        self._race = style.html(css_classes=["methods"])
+        self._details = style.html(css_classes=["levels"])
+        side = layout.wanting(400, layout.stack(self.method_switch(), self._details), grow=0.3)
+        return layout.stack(self._race, layout.flow(self._chart.layout, side))
 
     def draw(self) -> None:
         settings = self.store.settings
-        self.statement = settings.problem.statement + r"\qquad\qquad " + _SUM
-        progress, outcome = self.progress()
-        self._progress = progress
-        self.hint, self._status.object = _hint(self.store, progress), status(progress, outcome.failure)
-        self._details.object = describe_levels(progress, progress.focus(self.store.method), settings.problem.cost_unit)
+        model = settings.setup.model()
+        self.lead = _goal(self.store, len(model.inputs))
+        self.statement = (*settings.problem.statement, _SUM) if model.max_level else settings.problem.statement
+        self._progress = progress = self.progress()[0]
+        self.hint = _hint(self.store, progress)
+        unit = settings.problem.cost_unit
+        self._race.object = describe_race(progress, unit, model.max_level > 0)
+        self._details.object = describe_levels(progress, progress.focus(self.store.method))
 
-        errors, last = [], 4
+        errors = []
+        works = []
         for method, source in self._sources.items():
-            trace = progress.traces.get(method, Trace())
-            # The adaptive method takes many steps on one level; the latest stands for them.
-            points = {point.L if progress.by_level else step: point for step, point in enumerate(trace.points)}
-            estimates = [point.estimate if 0 < point.estimate < math.inf else math.nan for point in points.values()]
+            points = progress.traces.get(method, Trace()).points
             source.data = {
-                "x": list(points),
-                "true": [point.true_error for point in points.values()],
-                "estimate": estimates,
+                "L": [point.L for point in points],
+                "work": [point.work for point in points],
+                "true": [point.true_error for point in points],
+                "estimate": [point.estimate if 0 < point.estimate < math.inf else math.nan for point in points],
             }
-            errors += source.data["true"] + estimates
-            last = max([last, *points])
-            self._legend[METHODS[method]].visible = method in progress.traces
-        self._legend["True error"].visible = progress.exact is not None
-
-        adaptive = progress.traces.get("adaptive", Trace()).result
+            errors += source.data["true"] + source.data["estimate"]
+            works += source.data["work"]
+        adaptive = progress.traces["adaptive"].result
         goal = self._goal.location = float(adaptive.tolerance) if adaptive else settings.tolerance
-        plots.set_ranges(self._plot, (-0.06 * last, 1.06 * last), plots.decades([*errors, goal / 3, goal * 30]))
-        self._plot.xaxis.axis_label = "Finest level L" if progress.by_level else "Step"
+        self._chart.set_ranges(decades(works), decades([*errors, goal / 2, goal * 30]))
+        self._chart.set_labels(f"Work spent, in {unit}", "Error")
+        self._chart.caption(
+            explain("The [error] falls as work is spent"),
+            *([key("True error")] if progress.exact else []),
+            key("[bound|Error bound]", line="dotted"),
+            key("[ε|Tolerance]", line="dashed"),
+            *(key_of(method, METHODS[method]) for method in progress.traces if len(progress.traces) > 1),
+        )
 
     def tables(self) -> dict[str, Columns]:
-        headings = {"x": "L" if self._progress.by_level else "step", "estimate": "error bound", "true": "true error"}
-        curves = {m: renamed(self._sources[m].data, headings) for m in self._progress.traces}
+        curves = {method: renamed(self._sources[method].data, _HEADINGS) for method in self._progress.traces}
         levels = {
             method: {name: [getattr(level, name) for level in trace.result.levels] for name in _LEVEL_COLUMNS}
             for method, trace in self._progress.traces.items()
@@ -100,15 +92,26 @@ class ConvergenceView(ExperimentView):
         return {"Convergence": stacked("method", curves), "Levels": stacked("method", levels)}
 
 
+def _goal(store: Store, N: int) -> str:
+    setup = store.setup
+    accuracy = formats.number(store.tolerance)
+    if setup.problem.relative:
+        accuracy = f"{formats.number(100 * store.tolerance)}% of its [std]"
+    return (
+        f"We fit a [surrogate|polynomial] that predicts {setup.subject} from [y|{formats.count(N, 'uncertain input')}], "
+        f"to within {accuracy}, with as little solver [work] as we can."
+    )
+
+
 def _hint(store: Store, progress: Progress) -> str:
     if store.problem != "elliptic":
         if progress.exact:
-            return "Change the seed a few times: the estimated bound should stay above the true error."
-        return "Tighten the tolerance and see which levels get the new runs. There is no exact answer to draw."
+            return "Change the seed a few times: the [bound] should stay above the true error."
+        return "Tighten the tolerance and see where the new runs go. There is no exact answer to draw."
     if store.d == 3 and store.r > 2:
-        return "Compare with r = 2: in 3-D the elements stay at degree 2, as the cube's edges cap the rate anyway."
-    if store.d == 2 and store.r > 1:
         return (
-            "Tighten the tolerance: for r ≥ 2 the coarsest mesh is already within 4e-4, so levels pay off only below."
+            "Set [r] to 2: in three dimensions the elements stay at degree 2, as the cube's edges cap the rate anyway."
         )
-    return "Tighten the tolerance: finer meshes are added, yet most samples stay on the coarse ones. Then raise N."
+    if store.d == 2 and store.r > 1:
+        return "Tighten the tolerance: with these elements the coarsest mesh is so good that levels pay off only late."
+    return "Tighten the tolerance: finer meshes are added, yet most runs stay on the coarse ones. Then raise [N]."

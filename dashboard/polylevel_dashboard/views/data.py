@@ -9,17 +9,13 @@ import panel as pn
 import panel_material_ui as mui
 
 import polylevel as pl
-from polylevel_dashboard import style
+from polylevel_dashboard import layout, style
 from polylevel_dashboard.compute import uploads
 from polylevel_dashboard.jobs import WORKERS
 from polylevel_dashboard.views.base import View
+from polylevel_dashboard.views.moments import describe_statistics
 from polylevel_dashboard.widgets.insist import insist
-from polylevel_dashboard.widgets.number import NumberField
 
-_FIT = (
-    r"\min_{v\in V_\Lambda}{\textstyle\sum_i}\big(f_i-v(y_i)\big)^2,\quad\Lambda\text{ by cross-validation},\qquad "
-    r"S_n=\operatorname{Var}\mathbb{E}[f\mid y_n]\,/\operatorname{Var}f"
-)
 _INVITATION = (
     "<p>Upload a CSV file or a workbook with a header and one row for each run: a column for each input, one for the "
     "output and, if you like, one for the mesh size or level. "
@@ -29,8 +25,8 @@ _INVITATION = (
 
 
 def _file_input(refused: Callable[[], None]) -> mui.FileInput:
-    widget = mui.FileInput(label="Upload runs", max_file_size=uploads.MAX_BYTES, chunk_size=2**21, width=260)
-    # The browser refuses a file past the limit before sending it, in a message that the widget does not expect.
+    widget = mui.FileInput(label="Upload runs", max_file_size=uploads.MAX_BYTES, chunk_size=2**21, width=150)
+    # The browser refuses a file past the limit before sending it, in a message on which the widget raises.
     # A subclass could not find the widget's JavaScript, so the handler is wrapped.
     handle = widget._handle_msg
     widget._handle_msg = lambda message: refused() if message["status"] == "error" else handle(message)
@@ -44,10 +40,10 @@ class _ColumnRow:
         self._table, self._name = table, name
         compact = {"size": "small", "margin": (6, 4)}
         self._role = mui.Select(label="Role", options=uploads.ROLES, value=role, width=170, **compact)
-        self._numbers = [NumberField(width=130, margin=compact["margin"]) for _ in range(2)]
+        self._numbers = [pn.widgets.FloatInput(width=120, margin=(0, 4, 6, 4)) for _ in range(2)]
         title = style.html(f"<b>{escape(name)}</b>", sizing_mode=None, width=110, align="center")
         title.styles = {"overflow-wrap": "anywhere"}
-        self.layout = pn.Row(title, self._role, *self._numbers, margin=0)
+        self.layout = layout.flow(title, self._role, pn.Row(*self._numbers, margin=0), align="flex-end")
         self._suggest()
         self._role.param.watch(self._suggest, "value")
         for widget in (self._role, *self._numbers):
@@ -55,7 +51,7 @@ class _ColumnRow:
 
     @property
     def choice(self) -> uploads.Choice:
-        return uploads.Choice(self._name, self._role.value, *(number.value for number in self._numbers))
+        return uploads.Choice(self._name, self._role.value, *(number.value or 0.0 for number in self._numbers))
 
     def _suggest(self, *_: object) -> None:
         law = uploads.LAWS.get(self._role.value)
@@ -69,8 +65,13 @@ class _ColumnRow:
 
 
 class DataView(View):
-    statement, has_script = _FIT, False
+    lead = "Fit a [surrogate] to [run|runs] that you already have, and see which inputs matter."
+    statement = ("the polynomial that is closest to the rows' [f], with its [Λ|terms] chosen by cross-validation",)
+    has_script = False
     hint = "Check each input's distribution: the first guess is the rows' own range, which may not be yours."
+
+    def settings(self) -> set[str]:
+        return set()
 
     def build(self) -> pn.viewable.Viewable:
         self._table: pl.Table | None = None
@@ -79,15 +80,12 @@ class DataView(View):
         self._upload = _file_input(lambda: self._say(uploads.TOO_LARGE))
         self._upload.param.watch(self._read, "value")
         self._fit_button = mui.Button(label="Fit", on_click=self._fit, disabled=True)
-        self._columns = pn.Column(width=600, sizing_mode="stretch_height", scroll="y-auto", margin=0)
-        self._report, self._downloads = style.html(_INVITATION, css_classes=["data-report"]), pn.Row(margin=0)
+        self._columns = layout.stack()
+        self._report, self._downloads = style.html(_INVITATION, css_classes=["data-report"]), layout.flow()
         example = mui.Button(label="Try an example", on_click=self._try_example, variant="outlined")
-        buttons = pn.Row(self._upload, self._fit_button, example, margin=0)
-        return pn.Row(
-            pn.Column(buttons, self._columns, width=600, sizing_mode="stretch_height"),
-            pn.Column(self._report, self._downloads, sizing_mode="stretch_both", scroll="y-auto"),
-            sizing_mode="stretch_both",
-        )
+        buttons = layout.flow(self._upload, self._fit_button, example)
+        choices = layout.wanting(570, layout.stack(buttons, self._columns))
+        return layout.flow(choices, layout.wanting(340, layout.stack(self._report, self._downloads)))
 
     def draw(self) -> None:
         """Nothing here follows the sidebar."""
@@ -112,7 +110,8 @@ class DataView(View):
     async def _fit(self, *_: object) -> None:
         choices = [row.choice for row in self._rows]
         if result := await self._in_worker("Fitting…", uploads.fit_upload, self._table, choices):
-            self._report.object = _describe(result)
+            verdict = style.notice("good" if result.converged else "bad", escape(result.message))
+            self._report.object = verdict + describe_statistics(result, style.COLOURS["adaptive"], uploads.MAX_COLUMNS)
             self._downloads.objects = [
                 mui.FileDownload(label="Surrogate", file=uploads.surrogate_file(result), filename="surrogate.npz"),
                 mui.FileDownload(label="Statistics", file=uploads.statistics_file(result), filename="statistics.csv"),
@@ -137,20 +136,3 @@ class DataView(View):
         """Replace whatever is shown, and whatever is still on its way."""
         self._request += 1
         self._report.object, self._downloads.objects = f"<p>{escape(text)}</p>", []
-
-
-def _describe(result: pl.Result) -> str:
-    s = result.surrogate
-    tiles = style.tiles(
-        ("Mean", f"{s.mean:.5g}", ""),
-        ("Std", f"{s.std:.5g}", ""),
-        ("Error estimate", style.scientific(result.error), ""),
-        ("Terms", f"{len(s.space):,}", ""),
-    )
-    colour = style.COLOURS["adaptive"]
-    rows = [
-        (escape(name), style.bar(first, colour), style.bar(total, colour))
-        for name, first, total in uploads.sobol_indices(s)
-    ]
-    indices = style.table(("Sobol index", "First order", "Total"), rows) if rows else "<p>The output is constant.</p>"
-    return f"<p>{escape(result.message)}</p>{tiles}{indices}"

@@ -13,7 +13,7 @@ class Pair:
         self._store, self._is_offering, self._shown = store, False, (0, 1)
         self.widgets = [
             mui.Select(
-                label=label, options={"y1": 0, "y2": 1}, value=side, size="small", width=90, margin=(12, 6, 4, 6)
+                label=label, options={"y1": 0, "y2": 1}, value=side, size="small", width=84, margin=(10, 4, 6, 10)
             )
             for side, label in enumerate(("Across", "Up"))
         ]

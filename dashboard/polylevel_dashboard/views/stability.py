@@ -1,70 +1,76 @@
 """How many points make ‖G − I‖ ≤ ½, as measured and as the theorem has it."""
 
+import math
+
 import numpy as np
 import panel as pn
-from bokeh.models import ColumnDataSource
-from bokeh.plotting import figure
 
-from polylevel_dashboard import plots, scripts, style
+from polylevel_dashboard import formats, layout, scripts, style
 from polylevel_dashboard.compute.stability import FIXED_DEGREE, MAX_TERMS, QUICK_TRIALS, TRIALS, Need, Stability, study
+from polylevel_dashboard.glossary import explain
+from polylevel_dashboard.plots.ranges import decades
+from polylevel_dashboard.plots.sketch import Drawing, Series, Sketch
 from polylevel_dashboard.settings import MEASURES
 from polylevel_dashboard.spreadsheet import Columns, stacked
-from polylevel_dashboard.views.base import View
-from polylevel_dashboard.views.clouds import space_controls
+from polylevel_dashboard.views.base import View, standing
+from polylevel_dashboard.views.space import SpaceChoice
 
-_BOUNDS = {"optimal": "linear, K = |Λ|", "arcsine": "K = 2<sup>N</sup>|Λ|", "input": "quadratic, K = |Λ|²"}
+_BOUNDS = {"optimal": "|[Λ]|", "arcsine": "2<sup>[N]</sup> |[Λ]|", "input": "|[Λ]|²"}
+_HEADER = ("Dots: measured. Dashed: the theorem", "[M] for half of the trials", "The theorem's [M]", "[K] is at most")
 
 
 class StabilityView(View):
-    statement = (
-        r"\tfrac{M}{\log M}\ge\tfrac{K}{\kappa_1}\;\Longrightarrow\;\mathbb{P}\big(\|G-I\|>\tfrac12\big)\le\tfrac2M,"
-        r"\qquad K=\sup_y w(y){\textstyle\sum_j}\phi_j(y)^2,\qquad\kappa_1=\tfrac{1-\log2}{4}"
+    lead = "How many points guarantee a good fit? Each trial draws [M] points, and passes if [G−I]&nbsp;≤&nbsp;½."
+    hint = (
+        "Raise the [degree], and uniform points fall behind. Raise [N], and arcsine points do. Optimal ones never do."
     )
-    hint = "Raise the degree, and uniform points fall behind. Raise N, and arcsine points do. Optimal points never do."
-    needs_N = True
+    statement = (
+        "if [M] / log [M] ≥ [K]/[κ], a trial fails with probability at most 2/[M]",
+        "[K] = max [w] ∑<sub><i>j</i></sub> [φ]<sub><i>j</i></sub>²",
+        "[κ] = (1 − log 2)/4",
+    )
+
+    def settings(self) -> set[str]:
+        return {"N", "seed", "run"}
 
     def controls(self) -> list[pn.viewable.Viewable]:
-        return space_controls(self.store)
+        self._space = SpaceChoice(self.store, MAX_TERMS)
+        return self._space.widgets
 
     def build(self) -> pn.viewable.Viewable:
-        self._sources: dict[str, dict[str, ColumnDataSource]] = {}
-        self._plots = {
-            "chance": self._plot("chance", "linear", "log", "Points M", "Share of trials with ‖G − I‖ ≤ ½"),
-            "terms": self._plot("terms", "log", "log", "Terms |Λ|", "M for half of the trials"),
-            "inputs": self._plot("inputs", "log", "linear", "Inputs N", "M for half of the trials"),
-        }
-        self._plots["inputs"].title.text = f"Total degree {FIXED_DEGREE}"
-        self._caption = style.html(css_classes=["stability-caption"])
-        keys = " &emsp;".join(f"{style.named(name, title)}: {_BOUNDS[name]}" for name, title in MEASURES.items())
-        return pn.Column(
-            style.html(f"{keys} &emsp;●&#8202;— measured &ensp;- - the theorem's M"),
-            pn.Row(
-                *(plots.plot_pane(plot, min_height=300) for plot in self._plots.values()), sizing_mode="stretch_both"
-            ),
-            self._caption,
-            sizing_mode="stretch_both",
+        height = layout.height(470, least=240)
+        logs = {"chance": "x", "terms": "xy", "inputs": "y"}
+        self._sketches = {name: Sketch(name, 240, height, axes) for name, axes in logs.items()}
+        self._caption = style.html(css_classes=["stability-caption"], max_width=760)
+        return layout.stack(
+            self._caption, layout.flow(*(own.layout for own in self._sketches.values()), align="flex-end")
         )
 
     def draw(self) -> None:
         store = self.store
-        found, outcome = self.require(study, store.N, store.index_set, store.degree, store.seed)
+        self._space.refresh()
+        arguments = store.N, store.index_set, self._space.degree, store.seed
+        found, outcome = self.require(study, *arguments, doing="Running trials")
         self._found = found
-        for measure in MEASURES:
-            curve, threshold = found.curves.get(measure), found.thresholds.get(measure, np.nan)
-            measured: Columns = {"x": curve.samples, "y": curve.probability} if curve else {"x": [], "y": []}
-            self._sources["chance"][measure].data = measured
-            self._sources["chance"][f"{measure}-bound"].data = {"x": [threshold] * 2, "y": [0, 1]}
-            for name, needs in (("terms", found.by_terms), ("inputs", found.by_inputs)):
-                size, needed, bound = np.reshape(needs.get(measure, ()), (-1, 3)).T
-                self._sources[name][measure].data = {"x": size, "y": needed}
-                self._sources[name][f"{measure}-bound"].data = {"x": size, "y": bound}
-        shown, highest = self._plots, max([1e6, *(need.bound for needs in found.by_terms.values() for need in needs)])
-        plots.set_ranges(shown["chance"], plots.decades([found.terms, *found.thresholds.values()]), (-0.04, 1.04))
-        plots.set_ranges(shown["terms"], (1.5, 1.3 * MAX_TERMS), (1, plots.decades([highest])[1]))
-        plots.set_ranges(shown["inputs"], (0.5, 10.5), (1, 1e8))
-        shown["chance"].title.text = f"N = {store.N}, |Λ| = {found.terms}"
-        shown["terms"].title.text = f"N = {store.N}, rising degree"
-        self._caption.object = self._describe(found) + (outcome.failure or "Running…" * (not outcome.finished))
+        done = f"Done: {TRIALS} trials at each M in the first plot, and {QUICK_TRIALS} in the others."
+        self.status = standing(outcome, "Running trials", f"{done} {self._space.note}")
+
+        chances = []
+        for measure, curve in found.curves.items():
+            colour = style.COLOURS[measure]
+            chances.append(Series("", curve.samples, curve.probability, colour, dots=6))
+            chances.append(Series("", [found.thresholds[measure]] * 2, [0.0, 1.0], colour, "dashed", width=2))
+        sizes = decades([found.terms, *found.thresholds.values()])
+        title = f"Degree {self._space.degree}, {formats.count(found.terms, 'term')}"
+        self._sketches["chance"].draw(Drawing(title, "Points M", "Share that pass", chances, "x", sizes, (-0.04, 1.04)))
+        highest = max([1e6, *(need.bound for needs in found.by_terms.values() for need in needs)])
+        ranges = (1, 1.3 * MAX_TERMS), (1, decades([highest])[1])
+        title = f"As the degree rises, with [N] = {store.N}"
+        self._sketches["terms"].draw(Drawing(title, "Terms", "Points M needed", _needs(found.by_terms), "xy", *ranges))
+        title = f"As [N] rises, with degree {FIXED_DEGREE}"
+        drawing = Drawing(title, "Inputs N", "Points M needed", _needs(found.by_inputs), "y", (0.5, 10.5), (1, 1e8))
+        self._sketches["inputs"].draw(drawing)
+        self._caption.object = _describe(found)
 
     def tables(self) -> dict[str, Columns]:
         def needs(size: str, by_measure: dict[str, tuple[Need, ...]]) -> Columns:
@@ -75,11 +81,11 @@ class StabilityView(View):
         found = self._found
         chance = {
             measure: {
-                "M": c.samples,
-                "share stable": c.probability,
-                "theorem's M": [found.thresholds[measure]] * len(c.samples),
+                "M": curve.samples,
+                "share stable": curve.probability,
+                "theorem's M": [found.thresholds[measure]] * len(curve.samples),
             }
-            for measure, c in found.curves.items()
+            for measure, curve in found.curves.items()
         }
         return {
             "Probability of stability": stacked("measure", chance),
@@ -89,7 +95,7 @@ class StabilityView(View):
 
     def script(self) -> str:
         return scripts.script(
-            scripts.space_line(self.store.N, self.store.index_set, self._found.degree),
+            scripts.space_line(self.store.N, self.store.index_set, self._space.degree),
             f"""
             for measure in {list(MEASURES)}:
                 curve = pl.stability_curve(space, measure, trials={TRIALS}, rng={self.store.seed})
@@ -98,23 +104,24 @@ class StabilityView(View):
             """,
         )
 
-    def _plot(self, name: str, y_type: str, x_type: str, across: str, up: str) -> figure:
-        plot = plots.live_figure(y_type, x_axis_type=x_type, x_axis_label=across, y_axis_label=up, title=" ")
-        sources = self._sources[name] = {}
-        for measure in reversed(MEASURES):
-            for key in (measure, f"{measure}-bound"):
-                sources[key] = ColumnDataSource({"x": [], "y": []}, name=f"{name}-{key}")
-            look = {"color": style.COLOURS[measure], "source": sources[measure]}
-            plot.line("x", "y", line_width=2, line_dash="dashed", **look | {"source": sources[f"{measure}-bound"]})
-            plot.line("x", "y", line_width=3, **look)
-            plot.scatter("x", "y", size=7, **look)
-        return plot
 
-    def _describe(self, found: Stability) -> str:
-        held = f"The degree is held at {found.degree}, to stay within {MAX_TERMS} terms. " * (
-            found.degree < self.store.degree
+def _needs(by_measure: dict[str, tuple[Need, ...]]) -> list[Series]:
+    series = []
+    for measure in reversed(MEASURES):
+        size, needed, bound = np.reshape(by_measure.get(measure, ()), (-1, 3)).T
+        series.append(Series("", size, needed, style.COLOURS[measure], dots=6))
+        series.append(Series("", size, bound, style.COLOURS[measure], "dashed", width=2))
+    return series
+
+
+def _describe(found: Stability) -> str:
+    rows = [
+        (
+            style.named(measure, title),
+            formats.rough(found.curves[measure].needed() if measure in found.curves else math.nan),
+            formats.rough(found.thresholds.get(measure, math.nan)),
+            explain(_BOUNDS[measure]),
         )
-        return (
-            f'<span class="quiet">{held}{TRIALS} trials on the left, with each measure\'s own K; {QUICK_TRIALS} on '
-            "the right, with its general bound on K. A good fit needs far fewer points than this test does. </span>"
-        )
+        for measure, title in MEASURES.items()
+    ]
+    return style.table(_HEADER, rows)

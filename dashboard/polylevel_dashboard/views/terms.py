@@ -1,104 +1,63 @@
-"""The terms that each level chose, as a picture for each level."""
+"""The terms that each level chose: as a picture for each level or, with one input, as size against degree."""
 
-import math
+from html import escape
 
 import numpy as np
 import panel as pn
-from bokeh.models import ColumnDataSource, HoverTool, LogColorMapper
 
 import polylevel as pl
-from polylevel_dashboard import plots, scripts, style
+from polylevel_dashboard import formats, layout, scripts, style
+from polylevel_dashboard.glossary import explain
+from polylevel_dashboard.plots.keys import scale
+from polylevel_dashboard.plots.ranges import decades
+from polylevel_dashboard.plots.sketch import Drawing, Series, Sketch
 from polylevel_dashboard.spreadsheet import Columns, stacked
 from polylevel_dashboard.views.experiment import ExperimentView
 from polylevel_dashboard.views.pair import Pair
 
-_CORRECTIONS = (
-    r"S_Lf={\textstyle\sum_{\ell}\sum_{p\in\Lambda_\ell}}c_{\ell,p}\,\phi_p(y),\qquad"
-    r"\phi_p(y)={\textstyle\prod_n}\phi_{p_n}(y_n)"
-)
-#: The pictures share one figure. Each is a unit square, and this is the distance from one to the next.
-_PITCH = 1.36
-_WIDTH, _HEIGHT = 880, 450
+#: Each pair of degrees, and the size of its coefficients.
+Cells = tuple[np.ndarray, np.ndarray]
 
 
 class TermsView(ExperimentView):
-    statement = _CORRECTIONS
-    hint = "Compare the methods: a schedule fills a whole triangle, while the adaptive one finds what matters."
+    lead = "Which [term|terms] does each [level] use? Finer levels fit only a small [correction], so they need fewer."
+    statement = (
+        "[S] = ∑<sub>[ℓ]</sub> ∑<sub>[p] ∈ [Λ]</sub> [c]<sub>[ℓ],[p]</sub> [φ]<sub>[p]</sub>([y])",
+        "[φ]<sub>[p]</sub> is a product of one polynomial for each input",
+    )
 
     def controls(self) -> list[pn.viewable.Viewable]:
-        self._pair, self._caption = Pair(self.store), style.html(css_classes=["terms-caption"])
-        return [*self._pair.widgets, pn.Column(self.method_switch(), margin=(12, 0, 0, 0)), self._caption]
+        self._pair = Pair(self.store)
+        return [*self._pair.widgets, self.method_switch()]
 
     def build(self) -> pn.viewable.Viewable:
-        self._colours = LogColorMapper(palette=style.SHADES, low=1e-8, high=1)
-        self._cells = ColumnDataSource({key: [] for key in ("x", "y", "side", "across", "up", "size")}, name="terms")
-        self._frames = ColumnDataSource({"x": [], "y": []})
-        self._labels = ColumnDataSource({"x": [], "y": [], "text": [], "angle": []})
-        plot = self._plot = plots.live_figure("linear", width=_WIDTH + 110, height=_HEIGHT + 10, sizing_mode="fixed")
-        plot.axis.visible = plot.grid.visible = False
-        plot.outline_line_alpha = 0
-        plot.rect("x", "y", 1, 1, source=self._frames, fill_alpha=0, line_color=style.GREY)
-        fill = {"field": "size", "transform": self._colours}
-        cells = plot.rect("x", "y", "side", "side", source=self._cells, fill_color=fill, line_color=None)
-        centred = {"text_align": "center", "text_baseline": "middle", "text_font_size": "14px"}
-        plot.text(
-            "x",
-            "y",
-            "text",
-            angle="angle",
-            source=self._labels,
-            text_color=style.GREY,
-            text_font_style="bold",
-            **centred,
-        )
-        tooltips = [("degrees", "@across, @up"), ("size", "@size{%.1e}")]
-        plot.add_tools(HoverTool(renderers=[cells], tooltips=tooltips, formatters={"@size": "printf"}))
-        plots.add_colour_bar(plot, self._colours, "Size of coefficient")
-        return pn.pane.Bokeh(plot, width=plot.width, height=plot.height)
+        self._pictures = style.html(css_classes=["terms"])
+        self._sketch = Sketch("terms", 300, layout.height(370), "y")
+        return layout.stack(self._pictures, layout.flow(self._sketch.layout))
 
     def draw(self) -> None:
-        result = self.result()
-        names = result.surrogate.inputs.names
+        names = self.store.setup.model().inputs.names
         across, up = self._pair.offer(names)
-        pictures = [project(level.correction, across, up) for level in result.levels]
-        reach = max(4, *(int(degrees.max()) for degrees, _ in pictures))
-        rows = round(math.sqrt(len(pictures) * _HEIGHT / _WIDTH) + 0.1)
-        columns = math.ceil(len(pictures) / rows)
-        corners = np.array([(n % columns, -(n // columns)) for n in range(len(pictures))]) * _PITCH
-
-        degrees, sizes = (np.concatenate(part) for part in zip(*pictures, strict=True))
-        centres = np.repeat(corners, [len(size) for _, size in pictures], axis=0) + (degrees + 0.5) / (reach + 1)
-        side = np.full(len(sizes), max(1 / (reach + 1), 0.01))
-        self._cells.data = {
-            "x": centres[:, 0],
-            "y": centres[:, 1],
-            "side": side,
-            "across": degrees[:, 0],
-            "up": degrees[:, 1],
-            "size": sizes,
-        }
-        self._frames.data = {"x": corners[:, 0] + 0.5, "y": corners[:, 1] + 0.5}
-        labels = []
-        for level, (x, y) in zip(result.levels, corners, strict=True):
-            labels.append(
-                (x + 0.5, y + 1.07, f"Level {level.level}: {level.terms:,} term{'s' * (level.terms > 1)}", 0.0)
+        result = self.result()
+        self.hint = "Tighten the tolerance, and see which terms are added first."
+        if self._switch is not None and self._switch.visible:
+            self.hint = (
+                "Compare the methods: the theorem takes every term up to a [degree], the adaptive one what matters."
             )
-            labels.append((x + 0.5, y - 0.07, f"{names[across]}: degree 0 to {reach}", 0.0))
-            if len(names) > 1:
-                labels.append((x - 0.07, y + 0.5, f"{names[up]}: degree 0 to {reach}", math.pi / 2))
-        self._labels.data = dict(zip(("x", "y", "text", "angle"), map(list, zip(*labels, strict=True)), strict=True))
-
-        per_pixel = _PITCH * max(columns / _WIDTH, rows / _HEIGHT)
-        self._plot.x_range.update(start=-0.18, end=_WIDTH * per_pixel - 0.18)
-        self._plot.y_range.update(start=1.18 - _HEIGHT * per_pixel, end=1.18)
-        goal = float(result.tolerance)
-        self._colours.update(low=max(sizes.min(), goal / 1000) / 2, high=max(sizes.max(), goal))
-        note = "A cell gathers all terms with those two degrees." * (len(names) > 2)
-        self._caption.object = f'<p class="quiet" style="margin-top:16px">{note}</p>'
-        self._table = stacked("level", {
-            level.level: {"degree across": cells[:, 0], "degree up": cells[:, 1], "size": size}
-            for level, (cells, size) in zip(result.levels, pictures, strict=True)
-        })  # fmt: skip
+        cells = [project(level.correction, across, up) for level in result.levels]
+        sizes = np.concatenate([size for _, size in cells])
+        limits = max(sizes.min(), float(result.tolerance) / 1000) / 2, max(sizes.max(), float(result.tolerance))
+        self._pictures.visible = len(names) > 1
+        self._sketch.layout.visible = len(names) == 1
+        if len(names) == 1:
+            self._sketch.draw(_by_degree(result, cells, limits))
+        else:
+            self._pictures.object = _pictures(result, cells, limits, (names[across], names[up]))
+        tables = {
+            level.level: {"degree across": degrees[:, 0], "degree up": degrees[:, 1], "size": size}
+            for level, (degrees, size) in zip(result.levels, cells, strict=True)
+        }
+        self._table = stacked("level", tables)
 
     def tables(self) -> dict[str, Columns]:
         return {"Chosen terms": self._table}
@@ -108,8 +67,51 @@ class TermsView(ExperimentView):
         return scripts.script(self.surrogate_lines(), terms)
 
 
-def project(expansion: pl.Expansion, across: int, up: int) -> tuple[np.ndarray, np.ndarray]:
+def project(expansion: pl.Expansion, across: int, up: int) -> Cells:
     """Each pair of degrees in two inputs, and the norm of the coefficients that share it."""
     degrees = expansion.space.indices[:, [across, up]] * [1, across != up]
     cells, owner = np.unique(degrees, axis=0, return_inverse=True)
     return cells, np.maximum(np.sqrt(np.bincount(owner.ravel(), expansion.coefficients**2)), 1e-300)
+
+
+def _title(level: pl.Level) -> str:
+    return f"Level {level.level}: {formats.count(level.terms, 'term')}"
+
+
+def _by_degree(result: pl.Result, cells: list[Cells], limits: tuple[float, float]) -> Drawing:
+    colours = style.level_colours(len(cells))
+    series = [
+        Series(_title(level), degrees[:, 0], sizes, colour, None, 9)
+        for level, (degrees, sizes), colour in zip(result.levels, cells, colours, strict=True)
+    ]
+    highest = max(4, *(int(degrees.max()) for degrees, _ in cells))
+    ranges = (-0.04 * highest, 1.04 * highest), decades(limits)
+    return Drawing("Each term's [c|coefficient]", "Degree", "Size", series, "y", *ranges)
+
+
+def _pictures(result: pl.Result, cells: list[Cells], limits: tuple[float, float], names: tuple[str, str]) -> str:
+    """In SVG, so that any number of them wrap on any screen."""
+    side = max(4, *(int(degrees.max()) for degrees, _ in cells)) + 1
+    drawn = max(1, side / 100)
+    figures = []
+    for level, (degrees, sizes) in zip(result.levels, cells, strict=True):
+        shades = np.interp(np.log(sizes), np.log(limits), (0, len(style.SHADES) - 1)).astype(int)
+        squares = "".join(
+            f'<rect x="{p}" y="{side - drawn - q}" width="{drawn}" height="{drawn}" fill="{style.SHADES[shade]}">'
+            f"<title>Degrees {p} and {q}: {formats.rough(size)}</title></rect>"
+            for (p, q), size, shade in zip(degrees.tolist(), sizes, shades, strict=True)
+        )
+        look = 'style="display:block;width:100%;outline:1px solid #888" shape-rendering="crispEdges"'
+        figures.append(
+            f'<div><b>{_title(level)}</b><svg viewBox="0 0 {side} {side}" role="img" aria-label="{_title(level)}" '
+            f"{look}>{squares}</svg></div>"
+        )
+    across, up = map(escape, names)
+    axes = (
+        f"A square is a term. Its degree in {across} runs to the right and that in {up} upwards, from 0 to {side - 1}."
+    )
+    if len(result.surrogate.inputs) > 2:
+        axes += " A cell gathers all terms with those two degrees."
+    keys = f'<div class="keys">{explain("Size of the [c|coefficient]")}{scale(style.SHADES, *limits)}</div>'
+    width = "300px" if len(cells) < 4 else "max(160px, min(24vh, 22cqw))"
+    return f'<p>{axes}</p>{keys}<div class="pictures" style="--side:{width}">{"".join(figures)}</div>'

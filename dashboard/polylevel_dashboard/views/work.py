@@ -1,152 +1,160 @@
 """Measured work against error, with the theorem's slopes drawn over it."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 import panel as pn
 from bokeh.models import ColumnDataSource, HoverTool
 
 import polylevel as pl
-from polylevel_dashboard import plots, style
-from polylevel_dashboard.compute.experiment import Point, Progress, Trace
+from polylevel_dashboard import formats, layout, scripts, style
+from polylevel_dashboard.compute.experiment import Progress, Trace, methods_for
+from polylevel_dashboard.compute.slopes import fitted_exponent, frontier
+from polylevel_dashboard.glossary import explain
+from polylevel_dashboard.plots.chart import Chart
+from polylevel_dashboard.plots.keys import key, key_of
+from polylevel_dashboard.plots.ranges import decades
 from polylevel_dashboard.settings import METHODS
 from polylevel_dashboard.spreadsheet import Columns, renamed, stacked
-from polylevel_dashboard.views.experiment import ExperimentView, status
+from polylevel_dashboard.views import theory
+from polylevel_dashboard.views.experiment import ExperimentView
+from polylevel_dashboard.widgets import controls
 
-_BOUNDS = (
-    r"\text{Work}\lesssim\varepsilon^{-\lambda}|\log\varepsilon|^t,\qquad"
-    r"\lambda_{\text{multilevel}}=\max\big(\tfrac{\gamma}{\beta},\tfrac{\sigma}{\alpha}\big),\qquad"
-    r"\lambda_{\text{single level}}=\tfrac{\gamma}{\beta}+\tfrac{\sigma}{\alpha}"
-)
-#: By whether the problem declares rates.
-_HINTS = {
-    True: "Raise N, or lower s, until σ/α = N/s passes γ/β: the multilevel slope only then begins to steepen.",
-    False: "Tighten the tolerance: a curve that bends towards flat is converging faster than any power of ε.",
-}
+_HEADER = ("", "[λ|Slope] by the [theorem]", "Slope measured", "Work for a tenth of the error")
 _CAVEAT = (
-    "Fitted to the last two decades of ε. The prediction is a worst case for small ε, without its logarithms; "
-    "smoother problems do better."
+    "Slopes are measured over the last two decades of error. The theorem's is a worst case as [ε] → 0, without its "
+    "logarithms, so smooth problems can do better, and short runs worse."
 )
+_WHERE_WORK_GOES = {
+    "polynomial": "most work goes to the coarsest level",
+    "balanced": "every level takes a like share of the work",
+    "mesh": "most work goes to a few runs on the finest level",
+    "improved": "most work goes to the finest levels",
+}
 
 
 class WorkView(ExperimentView):
-    statement, hint = _BOUNDS, _HINTS[True]
+    lead = (
+        "What does accuracy cost? The steeper a curve, the faster its [work] grows as the [error] falls. "
+        "At a [λ|slope] of 1, a tenth of the error takes 10 times the work; at a slope of 2, it takes 100 times."
+    )
 
     def build(self) -> pn.viewable.Viewable:
-        plot = self._plot = plots.live_figure(x_axis_type="log")
+        self._chart = Chart(380, layout.height(330), "log", "log")
+        plot = self._chart.plot
         empty: dict[str, list[float]] = {"error": [], "work": []}
         self._measured = {method: ColumnDataSource(empty | {"fill": []}, name=f"work-{method}") for method in METHODS}
         self._predicted = {
             method: ColumnDataSource(dict(empty), name=f"slope-{method}") for method in ("theorem", "single-level")
         }
-        curves = {}
+        markers = []
         for method, source in self._measured.items():
-            colour = style.COLOURS[method]
-            curves[METHODS[method]] = [
-                plot.line("error", "work", source=source, color=colour, line_width=3),
-                plot.scatter(
-                    "error",
-                    "work",
-                    source=source,
-                    color=colour,
-                    marker=style.MARKERS[method],
-                    size=10,
-                    fill_alpha="fill",
-                    line_width=2,
-                ),
-            ]
+            look = {"source": source, "color": style.COLOURS[method]}
+            plot.line("error", "work", line_width=3, **look)
+            shape = {"marker": style.MARKERS[method], "size": 10, "fill_alpha": "fill", "line_width": 2}
+            markers.append(plot.scatter("error", "work", **shape, **look))
         for method, source in self._predicted.items():
             plot.line("error", "work", source=source, color=style.COLOURS[method], line_width=1.5, line_dash="dashed")
-        plot.add_tools(
-            HoverTool(
-                renderers=[marks for _, marks in curves.values()],
-                tooltips=[("ε", "@error{%.2e}"), ("work", "@work{%.3g}")],
-                formatters={"@error": "printf", "@work": "printf"},
-            )
-        )
-        keys = {
-            "Measured, true ε": plots.legend_key(plot, None, fill=1),
-            "Measured, estimated ε": plots.legend_key(plot, None, fill=0),
-            "Predicted slope": plots.legend_key(plot, "dashed"),
-        }
-        self._legend = plots.add_legend(plot, keys) | plots.add_legend(plot, curves)
-        self._status, self._words = style.html(), style.html(css_classes=["regime"])
-        side = [style.switch(self.store.param.unit), self._words, self._status]
-        column = pn.Column(*side, width=400, sizing_mode="stretch_height", scroll="y-auto")
-        return pn.Row(plots.plot_pane(plot), column, sizing_mode="stretch_both")
+        plot.add_tools(HoverTool(renderers=markers, tooltips=[("error", "@error"), ("work", "@work")]))
+        self._words = style.html(css_classes=["regime"])
+        side = layout.stack(controls.switch(self.store.param.unit), self._words)
+        return layout.flow(self._chart.layout, layout.wanting(340, side, grow=0.3))
 
     def draw(self) -> None:
-        progress, outcome = self.progress()
-        theory = pl.complexity(progress.rates) if progress.rates else None
-        exponents = {"theorem": theory.exponent, "single-level": theory.single_level_exponent} if theory else {}
-        curves = {method: frontier(progress.traces.get(method, Trace()).points, self.store.unit) for method in METHODS}
-        errors, works = (np.concatenate([curve[key] for curve in curves.values()]) for key in ("error", "work"))
-        (low, high), (bottom, top) = plots.decades(errors), plots.decades(works)
+        store = self.store
+        progress, _ = self.progress()
+        self.statement = theory.formulas(progress.rates)
+        self.hint = "Tighten the tolerance: a curve that bends towards flat is converging faster than any power of [ε]."
+        if store.problem == "elliptic":
+            self.hint = "Raise [N], or lower [s], until [σ]/[α] passes [γ]/[βs]: only then does multilevel steepen."
+        exponents = _exponents(progress.rates)
+        curves = {method: frontier(progress.traces.get(method, Trace()).points, store.unit) for method in METHODS}
+        errors, works = (np.concatenate([curve[name] for curve in curves.values()]) for name in ("error", "work"))
+        ends = decades(errors)
         for method, curve in curves.items():
             self._measured[method].data = curve
-            self._legend[METHODS[method]].visible = method in progress.traces
         for method, source in self._predicted.items():
             # The theorem gives a slope, not a height, so the line is drawn through the last measurement.
-            ends = np.array([low, high] if theory and curves[method]["error"] else [])
-            error, work = (curves[method][key][-1:] or [1.0] for key in ("error", "work"))
-            source.data = {"error": ends, "work": work[0] * (error[0] / ends) ** exponents.get(method, 0)}
-        fills = {fill for curve in curves.values() for fill in curve["fill"]}
-        self._legend["Measured, true ε"].visible, self._legend["Measured, estimated ε"].visible = (
-            1 in fills,
-            0 in fills,
-        )
-        self._legend["Predicted slope"].visible = theory is not None
+            x = np.array(ends if exponents and curves[method]["error"] else [])
+            error, work = (curves[method][name][-1:] or [1.0] for name in ("error", "work"))
+            source.data = {"error": x, "work": work[0] * (error[0] / x) ** exponents.get(method, 0)}
 
-        plots.set_ranges(self._plot, (low, high), (bottom, top))
-        self._unit = "seconds" if self.store.unit == "seconds" else self.store.setup.problem.cost_unit
-        self._plot.xaxis.axis_label, self._plot.yaxis.axis_label = "L² error ε", f"Work in {self._unit}"
-        self.hint, self._status.object = _HINTS[theory is not None], status(progress, outcome.failure)
-        rows = [
-            (
-                style.named(method, METHODS[method]),
-                _decimal(exponents.get(method, math.nan)),
-                _decimal(fitted_exponent(curves[method])),
-            )
-            for method in progress.traces
-        ]
-        self._words.object = (
-            _regime(progress) + style.table(("Slope λ", "Predicted", "Fitted"), rows) + style.footnote(_CAVEAT)
+        self._unit = "seconds" if store.unit == "seconds" else store.setup.problem.cost_unit
+        self._chart.set_ranges(ends[::-1], decades(works))
+        self._chart.set_labels("Error ε (more accurate →)", f"Work, in {self._unit}")
+        has_bounds = any(0 in curve["fill"] for curve in curves.values())
+        self._chart.caption(
+            "Work against error",
+            *(key_of(method, METHODS[method]) for method in progress.traces),
+            *([key("The theorem's slope", line="dashed")] if exponents else []),
+            *([key("Only a [bound] is known", line=None, marker="circle", fill=0)] if has_bounds else []),
         )
+        rows = []
+        for method in progress.traces:
+            slope = fitted_exponent(curves[method])
+            slopes = (formats.number(round(own, 2)) for own in (exponents.get(method, math.nan), slope))
+            rows.append((style.named(method, METHODS[method]), *slopes, theory.for_a_digit(slope)))
+        self._words.object = style.table(_HEADER, rows) + style.footnote(explain(_CAVEAT)) + explain(_regime(progress))
 
     def tables(self) -> dict[str, Columns]:
         headings = {"error": "error", "work": f"work in {self._unit}", "fill": "error is true"}
-        curves = {m: renamed(source.data, headings) for m, source in self._measured.items()}
+        curves = {method: renamed(source.data, headings) for method, source in self._measured.items()}
         return {"Work against ε": stacked("method", curves)}
 
+    def script(self) -> str:
+        settings = self.store.settings
+        progress, _ = self.progress()
+        error = "result.error"
+        if progress.exact:
+            error = (
+                "true if model.reference.resolves(true := model.reference.error(result.surrogate)) else result.error"
+            )
+        work = "result.seconds" if self.store.unit == "seconds" else "result.work + result.reused_work"
+        return scripts.script(
+            scripts.model_line(settings.setup),
+            "print(pl.complexity(model.rates))" if progress.rates else "",
+            f"""
+            slopes = {{}}
+            for method in {list(methods_for(settings))}:
+                points = []
+                for result in pl.approximate_steps(model, method=method, {scripts.run_keywords(settings)}):
+                    if result.converged or not result.finished:
+                        points.append(({error}, {work}))
+                # The steps that lowered the error, and the last.
+                kept = []
+                for point in points:
+                    least = np.inf if point is points[-1] else 0.9 * min([np.inf, *(error for error, _ in kept)])
+                    if 0 < point[0] < least:
+                        kept.append(point)
+                if len(kept) >= 3:
+                    errors, works = np.log(kept).T
+                    last = max(3, np.sum(errors <= errors.min() + np.log(100)))
+                    slopes[method] = -np.polyfit(errors[-last:], works[-last:], 1)[0]
+                print(method, "(error, work):", np.array(kept), "slope:", slopes.get(method), sep="\\n")
+            """,
+        )
 
-def frontier(points: Sequence[Point], unit: str) -> dict[str, list[float]]:
-    """The steps that lowered the error, and the last, with the true error where it is known."""
-    curve: dict[str, list[float]] = {"error": [], "work": [], "fill": []}
-    for point in points:
-        known = math.isfinite(point.true_error)
-        error = point.true_error if known else point.estimate
-        if 0 < error < (math.inf if point is points[-1] else 0.9 * min(curve["error"], default=math.inf)):
-            for key, value in zip(curve, (error, getattr(point, unit), float(known)), strict=True):
-                curve[key].append(value)
-    return curve
 
-
-def fitted_exponent(curve: dict[str, list[float]]) -> float:
-    """λ in work ∝ ε^−λ, from the last two decades of ε but at least three points; NaN with fewer."""
-    error, work = np.log(curve["error"]), np.log(curve["work"])
-    if len(error) < 3:
-        return math.nan
-    count = max(3, int(np.sum(error <= error.min() + math.log(100))))
-    return -float(np.polyfit(error[-count:], work[-count:], 1)[0])
-
-
-def _decimal(value: float) -> str:
-    return f"{value:.2f}" if math.isfinite(value) else "–"
+def _exponents(rates: pl.Rates | None) -> dict[str, float]:
+    if rates is None:
+        return {}
+    found = pl.complexity(rates)
+    return {"theorem": found.exponent, "single-level": found.single_level_exponent}
 
 
 def _regime(progress: Progress) -> str:
     rates = progress.rates
     if rates is None:
-        return "<p>This problem declares no rates, so nothing is predicted, and only the adaptive method runs.</p>"
-    return f"<p>{style.regime(rates)} Here t = {pl.complexity(rates).log_power:.3g}.</p>"
+        return (
+            "<p>No rates are declared here, so the [theorem] predicts nothing, and only the [adaptive] method runs.</p>"
+        )
+    found = pl.complexity(rates)
+    text = f"<p>{theory.regime(rates)} So as [ε]&nbsp;→&nbsp;0, {_WHERE_WORK_GOES[found.regime]}"
+    text += f", and [t]&nbsp;=&nbsp;{formats.number(found.log_power)}.</p>"
+    result = progress.traces["theorem"].result
+    if result and len(result.levels) > 1:
+        works = [level.work for level in result.levels]
+        coarsest, finest = (formats.percent(work / sum(works)) for work in (works[0], works[-1]))
+        text += f"<p>In the theorem's run here, the coarsest level took {coarsest} of the fits' work, and the finest "
+        text += f"{finest}.</p>"
+    return text

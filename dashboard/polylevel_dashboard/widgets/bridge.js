@@ -20,8 +20,43 @@ function returnWhenReachable() {
   again()
 }
 
+// One box serves every term of the glossary, under the pointer, a finger or the keyboard's focus.
+function showMeanings() {
+  const box = Object.assign(document.createElement("div"), {className: "meaning", role: "tooltip", popover: "manual"})
+  box.style.cssText =
+    "inset:auto;margin:0;box-sizing:border-box;width:max-content;max-width:min(340px,100vw - 16px);padding:8px 10px;" +
+    "border:1px solid #8888;border-radius:5px;background:#1f3a56;color:white;font-size:14px;line-height:1.35;" +
+    "pointer-events:none"
+  document.body.append(box)
+  const follow = (event) => {
+    const term = event.composedPath().find((element) => element.classList?.contains("term"))
+    box.togglePopover(Boolean(term))
+    if (term) {
+      box.textContent = term.getAttribute("aria-description")
+      const {left, top, bottom} = term.getBoundingClientRect()
+      const fitsBelow = bottom + box.offsetHeight + 12 < innerHeight
+      box.style.left = `${Math.max(8, Math.min(left, innerWidth - box.offsetWidth - 8))}px`
+      box.style.top = `${fitsBelow ? bottom + 6 : top - box.offsetHeight - 6}px`
+    }
+  }
+  // Between two elements of one shadow tree, focusin and pointerover do not reach the document. These do.
+  for (const name of ["pointermove", "pointerdown", "keyup"]) {
+    document.addEventListener(name, (event) => (event.key === "Escape" ? box.togglePopover(false) : follow(event)))
+  }
+  document.addEventListener("wheel", () => box.togglePopover(false), {passive: true})
+}
+
 export function render({model, view}) {
   view.model.document.on_event("connection_lost", returnWhenReachable)
+  showMeanings()
+
+  const narrow = matchMedia("(width < 600px)")
+  narrow.onchange = () => (model.is_narrow = narrow.matches)
+  narrow.onchange()
+
+  const showBusy = () => (document.body.dataset.work = model.is_busy ? "busy" : "idle")
+  model.on("is_busy", showBusy)
+  showBusy()
 
   const showQuery = () => {
     if (model.query !== null) {

@@ -1,4 +1,4 @@
-"""What only the browser can do: rewrite its address, save a file, fill the clipboard, and reconnect."""
+"""What only the browser can do: keep its address, know its width, save, copy, show a meaning, and reconnect."""
 
 from pathlib import Path
 
@@ -9,6 +9,10 @@ from panel.custom import JSComponent
 class Bridge(JSComponent):
     #: Replaces the address's query. Panel's own Location would add a step to the history for every change.
     query = param.String(default=None, allow_None=True)
+    #: Whether work is under way, for scripts that drive the page.
+    is_busy = param.Boolean(default=False)
+    #: Whether the window is so narrow that the sidebar covers the page.
+    is_narrow = param.Boolean(default=False)
 
     _esm = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
 

@@ -21,7 +21,10 @@ export function render({model}) {
   }
 
   function fill(td, cell, row, column) {
-    td.className = `${cell.strong ? "strong" : ""} ${"share" in cell ? "bar" : ""}`
+    td.className = (cell.classes ?? []).join(" ")
+    td.style.color = cell.ink ?? ""
+    td.ariaDescription = cell.meaning ?? null
+    cell.meaning ? (td.tabIndex = 0) : td.removeAttribute("tabindex")
     td.style.setProperty("--share", `${100 * (cell.share ?? 0)}%`)
     td.style.setProperty("--colour", cell.colour ?? "transparent")
     if (cell.kind === "text") {

@@ -7,18 +7,31 @@ from typing import Any, TypeAlias
 import param
 from panel.custom import JSComponent
 
+from polylevel_dashboard.glossary import GLOSSARY
+
 Cell: TypeAlias = dict[str, Any]
 
 _CSS = """
 table { border-collapse: collapse; width: 100%; font-size: 14px; font-variant-numeric: tabular-nums; }
-td { padding: 2px 5px; text-align: right; white-space: nowrap; border-bottom: 1px solid #8884; height: 22px; }
+:host { container-type: inline-size; }
+td { padding: 2px 0 2px 6px; text-align: right; white-space: nowrap; border-bottom: 1px solid #8884; height: 22px; }
+tr:first-child td, .wraps { white-space: normal; vertical-align: bottom; }
 td:first-child { text-align: left; padding-left: 0; }
 tr:first-child, .strong { font-weight: 600; }
 input, select, button { font: inherit; color: inherit; background: #8881; border: 1px solid #8886; border-radius: 3px; }
-input { width: 54px; text-align: right; }
+input { width: 50px; text-align: right; }
 option { color: black; }
 button { cursor: pointer; padding: 0 6px; }
-.bar { background: linear-gradient(to left, var(--colour) var(--share), transparent 0) no-repeat right / 100% 70%; }
+.bar { background: linear-gradient(to left, var(--colour) var(--share), transparent 0) no-repeat right bottom 1px; }
+.bar { background-size: calc(100% - 6px) 3px; padding-bottom: 5px; }
+.term { text-decoration: underline dotted #888; text-underline-offset: 3px; cursor: help; }
+@container (width < 430px) {
+  table { font-size: 13px; }
+  td { padding-left: 3px; }
+  input { width: 34px; appearance: textfield; }
+  input::-webkit-inner-spin-button { display: none; }
+  .spare { display: none; }
+}
 """
 
 
@@ -41,12 +54,18 @@ class Grid(JSComponent):
             self._edited(row - 1, column, value)
 
 
-def text(content: str, strong: bool = False) -> Cell:
-    return {"kind": "text", "text": content, "strong": strong}
+def text(content: str, *classes: str, colour: str = "") -> Cell:
+    """It may be "strong", one that "wraps", or "spare", which a narrow table leaves out."""
+    return {"kind": "text", "text": content, "classes": classes, "ink": colour}
+
+
+def term(content: str, word: str, *classes: str) -> Cell:
+    """With the glossary's meaning of that word."""
+    return text(content, "term", *classes) | {"meaning": GLOSSARY[word].meaning}
 
 
 def bar(content: str, share: float, colour: str) -> Cell:
-    return text(content) | {"share": float(share), "colour": colour + "55"}
+    return text(content, "bar") | {"share": float(share), "colour": colour}
 
 
 def number(label: str, value: float, step: float = 1) -> Cell:

@@ -217,6 +217,12 @@ class Pilot:
             cautions.append(f"The pilot ended at degree {self.degree}, so this error rests on the rate alpha.")
         if slower_beta > 2 * usual:
             cautions.append(f"The pilot ended on level {len(self.costs) - 1}, so this error rests on the rate beta.")
+        declared = self.model.rates
+        if declared and declared.beta_s < _SLOWER_BETA * rates.beta_s and max(plan.levels) > 1:
+            cautions.append(
+                "By the model's declared rates, finer corrections are rougher than the pilot's few terms could see. "
+                "The error may be several times this."
+            )
         if added.max() > _UNSTABLE:
             level = plan.levels[int(added.argmax())]
             cautions.append(f"Level {level} has too few points to be stable, so its error is large and erratic.")

@@ -5,22 +5,26 @@ from typing import Any
 import numpy as np
 from bokeh.models import ColumnDataSource, LinearColorMapper
 
-from polylevel_dashboard import plots, style
+from polylevel_dashboard import style
+from polylevel_dashboard.plots.chart import Chart
+from polylevel_dashboard.plots.keys import scale
+from polylevel_dashboard.plots.ranges import padded
 
 
-class HeatMap:
-    def __init__(self, name: str, **options: Any) -> None:
-        self.plot, self._colours = plots.live_figure("linear", **options), LinearColorMapper(style.SHADES)
+class HeatMap(Chart):
+    def __init__(self, name: str, width: int, height: str, **options: Any) -> None:
+        super().__init__(width, height, **options)
+        self._colours = LinearColorMapper(style.SHADES, name=f"{name}-colours")
         self._source = ColumnDataSource({key: [] for key in ("image", "x", "y", "dw", "dh")}, name=name)
         self.plot.image("image", "x", "y", "dw", "dh", source=self._source, color_mapper=self._colours)
-        plots.add_colour_bar(self.plot, self._colours)
-        self.pane = plots.plot_pane(self.plot)
 
-    def draw(self, axes: tuple[np.ndarray, np.ndarray], names: tuple[str, str], image: np.ndarray) -> None:
-        """The values lie at the axes' points, so the image reaches half a step past them."""
-        (x, y), (dx, dy) = axes, (axis[1] - axis[0] for axis in axes)
+    def draw(self, axes: tuple[np.ndarray, np.ndarray], image: np.ndarray, also: np.ndarray | None = None) -> str:
+        """The values lie at the axes' points, and the scale takes in those of `also` too. Returns the scale's key."""
+        x, y = axes
+        dx, dy = (axis[1] - axis[0] for axis in axes)
         box = {"x": x[0] - dx / 2, "y": y[0] - dy / 2, "dw": len(x) * dx, "dh": len(y) * dy}
         self._source.data = {"image": [image]} | {key: [value] for key, value in box.items()}
-        self._colours.low, self._colours.high = plots.padded([image], 0)
-        plots.set_ranges(self.plot, (x[0], x[-1]), (y[0], y[-1]))
-        self.plot.xaxis.axis_label, self.plot.yaxis.axis_label = names
+        low, high = padded([image] if also is None else [image, also], 0)
+        self._colours.update(low=low, high=high)
+        self.set_ranges((x[0], x[-1]), (y[0], y[-1]))
+        return scale(style.SHADES, low, high)

@@ -2,6 +2,7 @@
 
 import panel as pn
 
+from polylevel_dashboard import layout
 from polylevel_dashboard.compute.portraits import LINE_POINTS, Place
 from polylevel_dashboard.spreadsheet import Columns
 from polylevel_dashboard.views.experiment import ExperimentView
@@ -9,7 +10,8 @@ from polylevel_dashboard.views.experiment import ExperimentView
 
 class Picture:
     #: As in `View`; without a statement, the problem's is shown.
-    statement = hint = ""
+    lead = hint = ""
+    statement: tuple[str, ...] = ()
     #: Whether it depends on the chosen y, and on a method's result.
     has_point = has_method = True
     #: Whether the input across is an axis, so that its own value does not matter.
@@ -17,7 +19,7 @@ class Picture:
 
     def __init__(self, view: ExperimentView) -> None:
         self.view, self.store = view, view.store
-        self.layout = pn.Row(*self.build(), sizing_mode="stretch_both", margin=0)
+        self.layout = layout.flow(*self.build())
 
     def build(self) -> list[pn.viewable.Viewable]:
         raise NotImplementedError

@@ -5,64 +5,61 @@ import panel as pn
 from bokeh.models import ColumnDataSource
 from bokeh.plotting.contour import contour_data
 
-from polylevel_dashboard import plots, style
+from polylevel_dashboard import layout, style
 from polylevel_dashboard.compute.portraits import Place, slices
+from polylevel_dashboard.plots.keys import key
+from polylevel_dashboard.plots.ranges import padded
+from polylevel_dashboard.plots.sketch import Drawing, Series, Sketch
 from polylevel_dashboard.spreadsheet import Columns, on_grid
 from polylevel_dashboard.views.surrogate.heat_map import HeatMap
 from polylevel_dashboard.views.surrogate.picture import Picture
 
 _CONTOURS = 8
+_SLICE = "#D55E00"
 
 
 class Slices(Picture):
+    lead = "The [surrogate] along one input and over two, with the other inputs held fixed."
     hint = "Loosen the tolerance until the curves part, and see where the error gathers: at the ends, or at a kink."
 
     def build(self) -> list[pn.viewable.Viewable]:
-        self._line = ColumnDataSource({"x": [], "surrogate": [], "truth": [], "error": []}, name="slice")
-        self._runs, self._point = ColumnDataSource({"x": [], "y": []}), ColumnDataSource({"x": [], "y": []})
-        top = self._top = plots.live_figure("linear", y_axis_label="f", min_border_left=80)
-        low = self._low = plots.live_figure("linear", y_axis_label="Error", min_border_left=80)
-        low.yaxis.formatter.update(precision=1)
-        self._curves = [
-            top.line("x", "surrogate", source=self._line, line_width=5),
-            low.line("x", "error", source=self._line, line_width=2),
-        ]
-        truth = top.line("x", "truth", source=self._line, color="#E69F00", line_width=2, line_dash="dashed")
-        runs = top.scatter("x", "y", source=self._runs, color=style.GREY, size=9)
-        self._keys = plots.add_legend(top, {"Surrogate": self._curves[:1], "Truth": [truth], "Model runs": [runs]})
-
-        self._map = HeatMap("surrogate-plane")
-        plot, self._contours = self._map.plot, [ColumnDataSource({"xs": [], "ys": []}) for _ in range(2)]
+        self._top = Sketch("slice", 0, layout.height(530, least=200), min_border_left=84)
+        self._low = Sketch("slice-error", 0, "150px", min_border_left=84)
+        self._low.plot.yaxis.ticker.desired_num_ticks = 3
+        self._map = HeatMap("surrogate-plane", 300, layout.height(375))
+        plot = self._map.plot
+        self._contours = [ColumnDataSource({"xs": [], "ys": []}) for _ in range(2)]
+        self._point = ColumnDataSource({"x": [], "y": []})
         plot.multi_line("xs", "ys", source=self._contours[0], color="black", line_width=3, line_alpha=0.55)
         plot.multi_line("xs", "ys", source=self._contours[1], color="white", line_width=1.5, line_dash="dashed")
-        plot.line("x", "y", source=self._point, color="#D55E00", line_width=2)
-        keys = {"Surrogate": plots.legend_key(plot, "solid"), "True contours": plots.legend_key(plot, "dashed")}
-        self._keys |= {"map": plots.add_legend(plot, keys | {"Slice": plot.renderers[3:4]})["True contours"]}
-        self._low_pane = pn.pane.Bokeh(low, sizing_mode="stretch_width", height=180)
-        return [pn.Column(plots.plot_pane(top, 220), self._low_pane, sizing_mode="stretch_both"), self._map.pane]
+        plot.line("x", "y", source=self._point, color=_SLICE, line_width=2)
+        return [layout.wanting(300, layout.stack(self._top.layout, self._low.layout)), self._map.layout]
 
     def draw(self, place: Place) -> None:
         result = self.view.result()
-        found, _ = self.view.require(slices, self.store.settings, result, place)
-        self._found, inputs, error = found, result.surrogate.inputs, found.surrogate - found.truth
+        self._found = found = self.view.require(slices, self.store.settings, result, place)[0]
+        inputs = result.surrogate.inputs
         self._names = across, up = inputs.names[place.across], inputs.names[place.up]
-        self._line.data = {"x": found.x, "surrogate": found.surrogate, "truth": found.truth, "error": error}
-        self._runs.data = dict(zip("xy", found.runs, strict=True))
-        has_truth = bool(np.isfinite(error).all())
-        self._keys["Truth"].visible = self._keys["map"].visible = self._low_pane.visible = has_truth
-        self._keys["Model runs"].visible = len(found.runs[0]) > 0
-        for curve in self._curves:
-            curve.glyph.line_color = style.COLOURS[result.method]
+        colour = style.COLOURS[result.method]
+        error = found.surrogate - found.truth
+        has_truth = self._low.layout.visible = bool(np.isfinite(error).all())
         ends = found.x[0], found.x[-1]
-        plots.set_ranges(self._top, ends, plots.padded([found.surrogate, found.truth, found.runs[1]]))
-        plots.set_ranges(self._low, ends, plots.padded([error, -error]))
-        self._top.xaxis.axis_label, self._low.xaxis.axis_label = "" if has_truth else across, across
+        series = [Series("Surrogate", found.x, found.surrogate, colour, width=5)]
+        if has_truth:
+            series.append(Series("Truth", found.x, found.truth, "#E69F00", "dashed", width=2))
+            errors = [Series("", found.x, error, colour, width=2)]
+            self._low.draw(Drawing("Surrogate less truth", across, "Error", errors, "", ends, padded([error, -error])))
+        if len(found.runs[0]):
+            series.append(Series("Solver's runs", *found.runs, style.GREY, None, 9))
+        self._top.draw(Drawing("Along one input", "" if has_truth else across, "Output f", series, x_range=ends))
 
-        self._map.pane.visible = len(inputs) > 1
+        self._map.layout.visible = len(inputs) > 1
         if len(inputs) > 1:
-            self._map.draw(found.axes, (across, up), found.plane)
+            contours = [key("True contours", line="dashed")] if has_truth else []
+            self._map.caption("Over two", self._map.draw(found.axes, found.plane), *contours, key("The slice", _SLICE))
+            self._map.set_labels(across, up)
             self._point.data = {"x": ends, "y": [place.y(inputs)[place.up]] * 2}
-            heights = np.linspace(*plots.padded([found.plane], 0), _CONTOURS + 2)[1:-1]
+            heights = np.linspace(*padded([found.plane], 0), _CONTOURS + 2)[1:-1]
             for source, plane in zip(self._contours, (found.plane, found.true_plane), strict=True):
                 lines = contour_data(*found.axes, plane, heights, want_fill=False).line_data
                 source.data = {"xs": lines.xs, "ys": lines.ys}

@@ -2,65 +2,54 @@
 
 import numpy as np
 import panel as pn
-from bokeh.models import ColumnDataSource, FixedTicker
+from bokeh.models import ColumnDataSource
 
-from polylevel_dashboard import plots, style
+from polylevel_dashboard import layout, style
 from polylevel_dashboard.compute.portraits import Place, distribution
 from polylevel_dashboard.compute.uploads import sobol_indices
+from polylevel_dashboard.plots.chart import Chart
+from polylevel_dashboard.plots.keys import key
+from polylevel_dashboard.plots.ranges import padded
 from polylevel_dashboard.spreadsheet import Columns
+from polylevel_dashboard.views.moments import describe_statistics
 from polylevel_dashboard.views.surrogate.picture import Picture
 
 _SHOWN_INPUTS = 10
 
 
 class Statistics(Picture):
+    lead = "What the [surrogate] says of the output: how it is distributed, and which inputs its variance comes from."
     statement = (
-        r"S_n=\operatorname{Var}\mathbb{E}[f\mid y_n]\,/\operatorname{Var}f,\qquad "
-        r"T_n=\mathbb{E}\operatorname{Var}[f\mid y_{\neg n}]\,/\operatorname{Var}f"
+        "[first] = Var E([f] | [y]<sub><i>n</i></sub>) / Var [f]",
+        "[total] = E Var([f] | all inputs but [y]<sub><i>n</i></sub>) / Var [f]",
     )
     hint = "Choose the Ishigami function: y3 explains nothing alone, yet its total index is a quarter."
     has_point = False
 
     def build(self) -> list[pn.viewable.Viewable]:
-        self._indices = ColumnDataSource({key: [] for key in ("row", "first", "total", "low", "high")}, name="sobol")
-        bars = self._bars = plots.live_figure("linear", x_axis_label="Sobol index: share of the variance")
-        bars.yaxis.ticker, bars.ygrid.visible = FixedTicker(ticks=[]), False
-        total = bars.hbar("row", 0.7, "total", source=self._indices, fill_alpha=0.3)
-        first = bars.hbar("row", 0.4, "first", source=self._indices)
-        bound = bars.segment("low", "row", "high", "row", source=self._indices, color=style.GREY, line_width=3)
-        plots.add_legend(bars, {"First order": [first], "Total": [total], "Range of the total": [bound]})
-
-        self._bins = ColumnDataSource({key: [] for key in ("x", "width", "surrogate", "truth")}, name="distribution")
-        plot = self._histogram = plots.live_figure("linear", x_axis_label="Output f", y_axis_label="Density")
-        filled = plot.vbar("x", "width", "surrogate", source=self._bins, fill_alpha=0.5)
-        truth = plot.step("x", "truth", source=self._bins, mode="center", color=style.GREY, line_width=2)
-        self._keys = plots.add_legend(plot, {"Surrogate": [filled], "Truth": [truth]})
-        self._coloured = total.glyph, first.glyph, filled.glyph
-        return [plots.plot_pane(bars), plots.plot_pane(plot)]
+        self._figures = style.html(css_classes=["statistics"])
+        self._bins = ColumnDataSource({name: [] for name in ("x", "width", "surrogate", "truth")}, name="distribution")
+        self._histogram = Chart(300, layout.height(370))
+        self._histogram.set_labels("Output f", "Density")
+        plot = self._histogram.plot
+        self._filled = plot.vbar("x", "width", "surrogate", source=self._bins, fill_alpha=0.5).glyph
+        plot.step("x", "truth", source=self._bins, mode="center", color=style.GREY, line_width=2)
+        return [layout.wanting(340, self._figures, grow=0.5), self._histogram.layout]
 
     def draw(self, place: Place) -> None:
         result = self.view.result()
         found, _ = self.view.require(distribution, self.store.settings, result)
-        for glyph in self._coloured:
-            glyph.fill_color = glyph.line_color = style.COLOURS[result.method]
-
+        colour = self._filled.fill_color = self._filled.line_color = style.COLOURS[result.method]
         self._all = sobol_indices(result.surrogate)
-        shown = sorted(self._all, key=lambda entry: -entry[2])[:_SHOWN_INPUTS]
-        first, total = np.reshape([entry[1:] for entry in shown], (-1, 2)).T
-        low, high = result.surrogate.sobol_interval(total)
-        rows = [-row for row in range(len(shown))]
-        self._indices.data = {"row": rows, "first": first, "total": total, "low": low, "high": high}
-        self._bars.yaxis.ticker.ticks = rows
-        self._bars.yaxis.major_label_overrides = {row: entry[0] for row, entry in zip(rows, shown, strict=True)}
-        some = f"The {len(shown)} largest of {len(self._all)} inputs" if len(shown) < len(self._all) else "Input"
-        self._bars.yaxis.axis_label = some if shown else "The surrogate is constant so far"
-        plots.set_ranges(self._bars, (0, 1.02), (0.4 - max(len(shown), 1), 0.6))
+        self._figures.object = describe_statistics(result, colour, most=_SHOWN_INPUTS)
 
-        centres, widths = (found.edges[1:] + found.edges[:-1]) / 2, np.diff(found.edges)
+        centres = (found.edges[1:] + found.edges[:-1]) / 2
+        widths = np.diff(found.edges)
         self._bins.data = {"x": centres, "width": widths, "surrogate": found.density, "truth": found.true_density}
-        self._keys["Truth"].visible = bool(np.isfinite(found.true_density).all())
-        highest = plots.padded([found.density, found.true_density, np.zeros(1)])[1]
-        plots.set_ranges(self._histogram, (found.edges[0], found.edges[-1]), (0, highest))
+        truth = [key("Truth")] if np.isfinite(found.true_density).all() else []
+        self._histogram.caption("The output's distribution", key("Surrogate", colour, None, "band", 0.5), *truth)
+        highest = padded([found.density, found.true_density, np.zeros(1)])[1]
+        self._histogram.set_ranges((found.edges[0], found.edges[-1]), (0, highest))
 
     def tables(self) -> dict[str, Columns]:
         bins, headings = self._bins.data, ("input", "first order", "total")
@@ -76,6 +65,6 @@ class Statistics(Picture):
     def lines(self, place: Place) -> str:
         return """
             s = result.surrogate
-            print(s.sobol_first, s.sobol_total)
+            print(s.mean, s.std, s.sobol_first, s.sobol_total)
             print(np.histogram(s.output_samples(), bins=40, density=True))
         """

@@ -6,7 +6,7 @@ from typing import Any
 import panel as pn
 import panel_material_ui as mui
 
-from polylevel_dashboard import scripts, style
+from polylevel_dashboard import formats, layout, scripts
 from polylevel_dashboard.compute.portraits import Place
 from polylevel_dashboard.spreadsheet import Columns
 from polylevel_dashboard.views.experiment import ExperimentView
@@ -16,6 +16,7 @@ from polylevel_dashboard.views.surrogate.fields import Fields
 from polylevel_dashboard.views.surrogate.picture import Picture
 from polylevel_dashboard.views.surrogate.slices import Slices
 from polylevel_dashboard.views.surrogate.statistics import Statistics
+from polylevel_dashboard.widgets import controls
 from polylevel_dashboard.widgets.insist import insist
 
 _PICTURES: dict[str, type[Picture]] = {
@@ -27,21 +28,24 @@ _PICTURES: dict[str, type[Picture]] = {
 
 
 class SurrogateView(ExperimentView):
+    def settings(self) -> set[str]:
+        return super().settings() if _PICTURES[self.store.picture].has_method else self.store.setup_controls
+
     def controls(self) -> list[pn.viewable.Viewable]:
         self._pair, self._is_drawing = Pair(self.store), False
-        layout = {"sizing_mode": "stretch_width", "margin": (0, 14), "min_width": 90}
+        look = {"sizing_mode": "stretch_width", "margin": (0, 14), "max_width": 360}
         self._sliders = [
-            mui.IntSlider(start=0, end=100, value=50, show_value=False, css_classes=[f"control-{side}"], **layout)
+            mui.IntSlider(start=0, end=100, value=50, show_value=False, css_classes=[f"control-{side}"], **look)
             for side in ("across", "up")
         ]
         for side, slider in enumerate(self._sliders):
             slider.param.watch(partial(self._move, side), "value")
-        switches = style.switch(self.store.param.picture), self.method_switch()
-        return [*(pn.Column(switch, margin=(12, -4, 0, 0)) for switch in switches), *self._pair.widgets, *self._sliders]
+        sliders = (layout.wanting(110, slider) for slider in self._sliders)
+        return [controls.switch(self.store.param.picture), self.method_switch(), *self._pair.widgets, *sliders]
 
     def build(self) -> pn.viewable.Viewable:
         self._pictures: dict[str, Picture] = {}
-        self._frame = pn.Column(sizing_mode="stretch_both", margin=0)
+        self._frame = layout.stack()
         return self._frame
 
     def draw(self) -> None:
@@ -52,7 +56,9 @@ class SurrogateView(ExperimentView):
         picture = self._pictures[key]
         for other in self._pictures.values():
             other.layout.visible = other is picture
-        self.statement, self.hint = picture.statement or self.store.setup.problem.statement, picture.hint
+        self.lead = picture.lead
+        self.hint = picture.hint
+        self.statement = picture.statement or self.store.setup.problem.statement
 
         inputs = self.store.setup.model().inputs
         self._place = place = Place(self.store.point, *self._pair.offer(inputs.names))
@@ -61,7 +67,7 @@ class SurrogateView(ExperimentView):
         for side, (slider, column) in enumerate(zip(self._sliders, (place.across, place.up), strict=True)):
             is_shown = picture.has_point and side < len(inputs)
             slider.value = percentiles[column]
-            insist(slider, label=f"{inputs.names[column]} = {y[column]:.3g}")
+            insist(slider, label=f"{inputs.names[column]} = {formats.number(y[column])}")
             slider.visible = is_shown and not (picture.is_slice and side == 0)
             self._pair.widgets[side].visible = is_shown and len(inputs) > 1
         self._is_drawing = False

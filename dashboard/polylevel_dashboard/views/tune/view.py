@@ -3,27 +3,27 @@
 import math
 from dataclasses import astuple
 from functools import partial
-from string import ascii_uppercase
+from html import escape
 from typing import Any
 
 import panel as pn
-import panel_material_ui as mui
 
 import polylevel as pl
-from polylevel_dashboard import plots, scripts, style
+from polylevel_dashboard import advice, formats, layout, pins, scripts, style
 from polylevel_dashboard.compute import tuning
 from polylevel_dashboard.compute.experiment import experiment
-from polylevel_dashboard.compute.tuning import MAX_PINS, RATE_NAMES, Forecast, Measurement, Rows, Table
-from polylevel_dashboard.jobs import Outcome
+from polylevel_dashboard.compute.tuning import RATE_NAMES, Forecast, Measurement, Table
+from polylevel_dashboard.jobs import STOPPED, Outcome
+from polylevel_dashboard.pins import Pin, Rows
+from polylevel_dashboard.settings import Settings, Setup
 from polylevel_dashboard.spreadsheet import Columns
 from polylevel_dashboard.store import FILLS
-from polylevel_dashboard.tasks import STOPPED
 from polylevel_dashboard.views.base import View
 from polylevel_dashboard.views.tune import tables
 from polylevel_dashboard.views.tune.figures import Comparison, Entry, Staircase
+from polylevel_dashboard.widgets import controls
 from polylevel_dashboard.widgets.grid import Grid
 from polylevel_dashboard.widgets.insist import insist
-from polylevel_dashboard.widgets.number import NumberField
 
 _HINTS = {
     "theorem": "Run the theorem's plan and pin it, then fill from the pilot's optimum and compare the work.",
@@ -31,90 +31,87 @@ _HINTS = {
     "adaptive": "Compare with Convergence: a plan neither picks single terms nor extrapolates, so it does worse.",
     "edited": "Even out the error bars. Then lower the points a term towards 1, with uniform points and optimal ones.",
 }
-_FIELD: dict[str, Any] = {"size": "small", "margin": (10, 5, 2, 5)}
+#: The predicted seconds are rough, so a plan is refused only this far past the budget.
+_OVERRUN = 2
 
 
 class TuneView(View):
-    statement = (
-        r"S_Lf={\textstyle\sum_{\ell}}\hat\Pi_{m_\ell}(f_\ell-f_{\ell-1})"
-        r"={\textstyle\sum_{\ell}}(\hat\Pi_{m_\ell}-\hat\Pi_{m_{\ell+1}})f_\ell,\qquad "
-        r"\text{error}^2\approx\text{bias}^2+{\textstyle\sum_\ell}\,e_\ell^2"
+    lead = (
+        "Choose the levels and degrees yourself. A [pilot] predicts the error and the work of your [plan] as you edit."
     )
-    hint = _HINTS["theorem"]
+    statement = (
+        "[S] = ∑<sub>[ℓ]</sub> [Π]<sub>[m]</sub> ([fℓ] − [fℓ|<i>f</i><sub><i>ℓ</i>−1</sub>])",
+        "[error]² ≈ [bias]² + ∑<sub>[ℓ]</sub> [e]²",
+    )
 
     def controls(self) -> list[pn.viewable.Viewable]:
-        self._fills = {
-            fill: mui.Button(label=title, on_click=partial(self._fill, fill), disable_elevation=True, **_FIELD)
-            for fill, title in FILLS.items()
-            if fill != "edited"
-        }
-        self._L = NumberField(label="L", bounds=[0, 40], width=80, margin=_FIELD["margin"])
+        fills = (fill for fill in FILLS if fill != "edited")
+        self._fills = {fill: controls.button(FILLS[fill], partial(self._fill, fill)) for fill in fills}
+        self._L = pn.widgets.IntInput(label="Finest level", start=0, end=40, width=90, margin=(0, 0, 6, 10))
         self._L.param.watch(self._end_at, "value")
-        self._run = mui.Button(label="Run", on_click=self._measure, width=80, **_FIELD)
-        self._pin = mui.Button(label="Pin", on_click=self._add_pin, variant="outlined", width=70, **_FIELD)
-        measure = mui.Select.from_param(self.store.param.measure, label="Measure", width=130, **_FIELD)
-        caption = style.html("Fill from", sizing_mode="fixed", width=62, height=24, margin=(17, 0, 0, 10))
-        return [caption, *self._fills.values(), pn.HSpacer(), self._L, measure, self._run, self._pin]
+        self._run = controls.button("Run", self._measure, variant="contained")
+        self._pin = controls.button("Pin", self._add_pin)
+        measure = controls.select(self.store.param.measure, "Points", width=114, margin=(10, 4, 2, 8))
+        caption = style.html("Fill from", sizing_mode="fixed", width=62, height=24, margin=(10, 0, 0, 10))
+        choices = layout.flow(self._L, measure, pn.Row(self._run, self._pin, margin=0, align="end"))
+        fill = layout.flow(caption, *self._fills.values(), align="center")
+        return [layout.wanting(390, fill), layout.wanting(385, choices, grow=0)]
 
     def build(self) -> pn.viewable.Viewable:
-        self._entry, self._rates, self._is_asked_to_run = Entry("", Forecast(()), None), (), False
+        self._entry = Entry("", Forecast(()), None)
+        self._rates: tuple[float, ...] = ()
+        self._is_asked_to_run = False
         self._plan_grid = Grid(self._edit_plan, css_classes=["plan"])
-        self._rate_grid, self._pin_grid = Grid(self._edit_rate), Grid(self._use_pin, css_classes=["pins"])
-        self._notes, self._warnings = style.html(), style.html(css_classes=["plan-warnings"], margin=(0, 10))
-        self._staircase, self._comparison = Staircase(), Comparison()
-        left = pn.Column(
-            self._warnings,
-            self._plan_grid,
-            self._rate_grid,
-            self._notes,
-            width=470,
-            sizing_mode="stretch_height",
-            scroll="y-auto",
-        )
-        panes = [plots.plot_pane(part.plot, min_height=250) for part in (self._staircase, self._comparison)]
-        right = pn.Column(pn.Row(*panes, sizing_mode="stretch_both"), self._pin_grid, sizing_mode="stretch_both")
-        return pn.Row(left, right, sizing_mode="stretch_both")
+        self._rate_grid = Grid(self._edit_rate)
+        self._pin_grid = Grid(self._use_pin, css_classes=["pins"])
+        self._notes = style.html()
+        self._staircase = Staircase()
+        self._comparison = Comparison()
+        table = layout.wanting(480, layout.stack(self._plan_grid, self._rate_grid, self._notes), grow=0.1)
+        pinned = layout.wanting(480, self._pin_grid, grow=2)
+        return layout.stack(layout.flow(table, self._comparison.layout), layout.flow(pinned, self._staircase.layout))
 
     def draw(self) -> None:
-        store, settings = self.store, self.store.settings
+        store = self.store
+        settings = store.settings
         self.hint = _HINTS[store.fill]
         # A press of Run may wait for an edit's prediction, but never for a table that has not been seen.
-        is_asked_to_run, self._is_asked_to_run = self._is_asked_to_run, False
+        is_asked_to_run = self._is_asked_to_run
+        self._is_asked_to_run = False
         for fill, widget in self._fills.items():
             insist(widget, variant="contained" if fill == store.fill else "outlined")
         is_own = settings.problem.is_own
-        pilot, _ = self.require(tuning.run_pilot, settings.at_any_tolerance, costly=is_own, once=is_own)
+        pinned = [self._pinned(pin) for pin in store.pins]
+        pilot_job = tuning.run_pilot, settings.at_any_tolerance
+        survey, _ = self.require(*pilot_job, doing="A pilot is measuring the problem", costly=is_own, once=is_own)
+        pilot = survey.pilot
         goal = settings.tolerance * (pilot.std if settings.problem.relative else 1)
         rows = self._adaptive_rows() if store.fill == "adaptive" else store.rows
 
-        self._is_asked_to_run, self._has_table = is_asked_to_run, True
-
-        def forecast(table: Table) -> Forecast:
-            return self.require(tuning.forecast, pilot, table, store.rates, goal, store.seed)[0]
-
-        pins = []
-        for name, (pinned, measure) in zip(ascii_uppercase, store.pins, strict=False):
-            known = forecast(Table("edited", pinned, None, measure))
-            pins.append(Entry(name, known, self._measurement(known, afresh=False).value))
-        own = forecast(Table(store.fill, rows, store.L, store.measure))
-        run = self._measurement(own, is_asked_to_run) if store.measured else Outcome(finished=True)
-        self._entry, self._is_asked_to_run = Entry("", own, run.value), False
+        self._is_asked_to_run = is_asked_to_run
+        self._has_table = True
+        table = Table(store.fill, rows, store.L, store.measure)
+        own, _ = self.require(tuning.forecast, survey, table, store.rates, goal, store.seed, doing="Predicting")
+        run = self._measurement(settings, own, is_asked_to_run) if store.measured else Outcome(finished=True)
+        self._entry = Entry("", own, run.value)
+        self._is_asked_to_run = False
         self._rates = store.rates or astuple(pilot.rates)
 
-        measured = [tables.measured_cells(run.value)] if run.value else []
-        self._plan_grid.rows = tables.plan_cells(own, pilot.model) + measured
+        self._plan_grid.rows = tables.plan_cells(own, pilot.model, run.value)
         self._rate_grid.rows = tables.rate_cells(self._rates, bool(store.rates))
-        self._pin_grid.rows = tables.pin_cells(pins)
-        self._warnings.object, self._notes.object = tables.warnings(own), tables.notes(own, pilot, _about(run))
+        self._pin_grid.rows = tables.pin_cells(pinned)
+        self._notes.object = tables.notes(pilot)
+        self.status = tables.warnings(own) + self._standing(own, run, goal)
         self._staircase.draw(own.plan)
-        self._comparison.draw([*pins, self._entry], goal, settings.problem.cost_unit)
+        self._comparison.draw([*pinned, self._entry], goal, settings.problem.cost_unit)
         self._L.value = self._last_level()
-        self._can_run = own.prediction is not None and run.finished
-        self._can_pin = run.value is not None and (own.rows, store.measure) not in store.pins
+        self._can_run = _is_runnable(own, settings) and run.finished
+        self._can_pin = run.value is not None and self._new_pin() is not None
 
     def refresh(self) -> None:
         """Run stays on while a prediction is on its way, since the click that ends an edit may be meant for it."""
-        self._can_run, self._can_pin, self._has_table = True, False, False
+        self._can_run = True
+        self._can_pin = self._has_table = False
         super().refresh()
         insist(self._run, disabled=not (self._can_run and self._has_table))
         insist(self._pin, disabled=not self._can_pin)
@@ -133,7 +130,7 @@ class TuneView(View):
         store, settings = self.store, self.store.settings
         levels, degrees, oversampling = map(list, zip(*self._entry.forecast.rows, strict=True))
         kept = scripts.plain_options(tuning.run_options(settings.problem))
-        pilot = scripts.keywords({"terms": tuning.pilot_terms(settings.problem), "rng": store.seed} | kept)
+        pilot = scripts.keywords({"terms": tuning.pilot_terms(settings.setup), "rng": store.seed} | kept)
         rates = f", {dict(zip(RATE_NAMES, store.rates, strict=True))}" if store.rates else ""
         return scripts.script(
             scripts.model_line(store.setup),
@@ -154,14 +151,46 @@ class TuneView(View):
         progress, outcome = self.require(experiment, settings, ("adaptive",), costly=settings.problem.is_own)
         trace = progress.traces["adaptive"]
         if not outcome.finished or trace.result is None:
-            raise self.give_up(trace.ending or outcome.failure or "The adaptive method is running…", outcome.finished)
+            raise self.give_up(trace.ending or outcome.failure, outcome.finished, "The adaptive method is running")
         return tuning.rows_of(pl.Plan.from_result(trace.result))
 
-    def _measurement(self, forecast: Forecast, afresh: bool) -> Outcome[Measurement]:
-        if forecast.prediction is None:
+    def _measurement(self, settings: Settings, forecast: Forecast, afresh: bool) -> Outcome[Measurement]:
+        if not _is_runnable(forecast, settings):
             return Outcome(finished=True)
-        settings = self.store.settings.at_any_tolerance
-        return self.tasks.need(tuning.measure, settings, forecast.plan, costly=settings.problem.is_own, afresh=afresh)
+        job = tuning.measure, settings.at_any_tolerance, forecast.plan
+        return self.tasks.need(*job, costly=settings.problem.is_own, afresh=afresh)
+
+    def _pinned(self, pin: Pin) -> Entry:
+        """In its own setting. Whatever of it is not ready yet holds nothing up."""
+        store = self.store
+        settings = Settings(Setup(store.problems[pin.problem], pin.values), 1.0, pin.seed, store.budget)
+        forecast = Forecast(pin.rows)
+        if survey := self.tasks.need(tuning.run_pilot, settings, costly=settings.problem.is_own, afresh=False).value:
+            table = Table("edited", pin.rows, None, pin.measure)
+            forecast = self.tasks.need(tuning.forecast, survey, table, (), 1.0, pin.seed).value or forecast
+        measurement = self._measurement(settings, forecast, afresh=False).value
+        setting = settings.setup.title + f", seed {pin.seed}" * bool(pin.seed)
+        return Entry(pin.letter, forecast, measurement, setting, pin.problem == store.problem)
+
+    def _standing(self, forecast: Forecast, run: Outcome[Measurement], goal: float) -> str:
+        settings = self.store.settings
+        if forecast.prediction is None:
+            return ""
+        if not run.finished:
+            return style.notice("busy", "Running the plan…")
+        if run.failure:
+            text = run.failure.replace("Press Start", "Press Run").replace(STOPPED, "Stopped; Run starts it again.")
+            return style.notice("bad", escape(text))
+        if run.value:
+            is_full = not pins.free_letters(self.store.pins)
+            return _measured(run.value, goal) + style.notice("plain", "To pin this, remove another pin.") * is_full
+        budget = formats.duration(settings.budget)
+        time = f"about {formats.duration(forecast.seconds)}" if math.isfinite(forecast.seconds) else "an unknown time"
+        if not _is_runnable(forecast, settings):
+            remedies = ["lower the finest level or the degrees"] + ["raise the time budget"] * settings.can_wait_longer
+            cause = f"<b>This plan would take {time},</b> and the time budget is {budget}."
+            return style.notice("bad", f"{cause} {advice.either(remedies)}")
+        return style.notice("plain", f"Predicted, not yet run. A run would take {time} of the time budget's {budget}.")
 
     def _rows(self) -> Rows:
         """An edit may come before the last one has been drawn."""
@@ -178,12 +207,16 @@ class TuneView(View):
 
     def _edit_plan(self, row: int, column: int, value: float) -> None:
         rows = [list(cells) for cells in self._rows()]
-        if 0 <= row < len(rows) and 0 <= column < 3:
+        if not 0 <= row < len(rows):
+            return
+        if column == tables.REMOVE_ROW and len(rows) > 1:
+            del rows[row]
+        elif 0 <= column < 3:
             rows[row][column] = value
-            self._set_rows(tuple((level, degree, oversampling) for level, degree, oversampling in rows))
+        self._set_rows(tuple((level, degree, oversampling) for level, degree, oversampling in rows))
 
     def _end_at(self, event: Any) -> None:
-        if self._rows() and (L := int(event.new)) != self._last_level():
+        if self._rows() and event.new is not None and (L := int(event.new)) != self._last_level():
             if self.store.fill == "theorem":
                 self.store.param.update(L=L, measured=False)
             else:
@@ -202,25 +235,41 @@ class TuneView(View):
             self._is_asked_to_run, self.store.measured = True, True
             self.on_change()
 
+    def _new_pin(self) -> Pin | None:
+        """The table's, unless it is pinned already or no letter is free."""
+        store = self.store
+        pin = Pin(self._rows(), store.measure, store.problem, store.setup.values, store.seed)
+        letters = pins.free_letters(store.pins)
+        is_new = pin not in [other._replace(letter="") for other in store.pins]
+        return pin._replace(letter=letters[0]) if letters and is_new else None
+
     def _add_pin(self, _: object) -> None:
-        """The oldest pin makes room."""
-        if self.is_current and (pin := (self._rows(), self.store.measure)) not in self.store.pins:
-            self.store.pins = (*self.store.pins, pin)[-MAX_PINS:]
+        if self.is_current and (pin := self._new_pin()):
+            self.store.pins = (*self.store.pins, pin)
 
     def _use_pin(self, row: int, column: int, _: float) -> None:
-        pins = self.store.pins
-        if 0 <= row < len(pins) and column == 4:
-            self._set_rows(pins[row][0], measure=pins[row][1])
-        elif 0 <= row < len(pins):
-            self.store.pins = pins[:row] + pins[row + 1 :]
+        store = self.store
+        if not 0 <= row < len(store.pins):
+            return
+        pin = store.pins[row]
+        if column == tables.EDIT_PIN:
+            setup = dict(zip(store.problems[pin.problem].controls, pin.values, strict=True))
+            store.param.update(problem=pin.problem, seed=pin.seed, **setup)
+            self._set_rows(pin.rows, measure=pin.measure)
+        else:
+            store.pins = store.pins[:row] + store.pins[row + 1 :]
 
 
-def _about(run: Outcome[Measurement]) -> str | None:
-    if not run.finished:
-        return "Running…"
-    if run.value is None:
-        return (run.failure or "").replace("Press Start", "Press Run").replace(STOPPED, "Stopped; Run starts it again.")
-    if math.isinf(run.value.error):
-        cause = run.value.result.reason
-        return f"There is no exact answer, and the run cannot bound its own bias. {cause}"
-    return None
+def _is_runnable(forecast: Forecast, settings: Settings) -> bool:
+    return forecast.prediction is not None and not forecast.seconds > _OVERRUN * settings.budget
+
+
+def _measured(run: Measurement, goal: float) -> str:
+    if math.isinf(run.error):
+        return style.notice(
+            "bad", "The plan has run, but there is no exact answer, and its levels show no convergence yet."
+        )
+    kind = "error bound" if math.isnan(run.true_error) else "true error"
+    verdict = "within the tolerance" if run.error <= goal else f"{formats.rough(run.error / goal)} times the tolerance"
+    text = f"Measured in {formats.duration(run.result.seconds)}: the {kind} is {formats.rough(run.error)}, {verdict}."
+    return style.notice("good" if run.error <= goal else "bad", text)

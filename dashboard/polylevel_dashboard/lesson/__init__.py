@@ -1,0 +1,1 @@
+"""The guided lesson: its steps, and what each computes."""

@@ -1,0 +1,1 @@
+"""Bokeh figures in the dashboard's look, whose data and ranges a view updates in place."""
