@@ -20,7 +20,13 @@ _BUTTON: dict[str, Any] = {
     "variant": "text",
     "margin": (0, 0),
     "align": "center",
-    "sx": {"color": "white", "whiteSpace": "nowrap", "fontSize": 15, "&.Mui-disabled": {"color": "#fff6"}},
+    "sx": {
+        "color": "white",
+        "whiteSpace": "nowrap",
+        "fontSize": 15,
+        "&.Mui-disabled": {"color": "#fff6"},
+        "@media (width < 760px)": {"fontSize": 13, "whiteSpace": "normal", "lineHeight": 1.1, "maxWidth": 98},
+    },
 }
 _SUBTITLE = (
     "<style>@container (width < 250px) { span { display: none; } }</style>"
@@ -47,10 +53,6 @@ class Header:
             self._data,
             self._copy,
         ]
-
-    def shorten(self, is_narrow: bool) -> None:
-        insist(self._data, label="CSV" if is_narrow else "Download CSV")
-        insist(self._copy, label="Python" if is_narrow else "Copy as Python")
 
     def refresh(self, view: View) -> None:
         titles = list(view.tables()) if view.is_current else []

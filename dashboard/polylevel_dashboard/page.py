@@ -31,7 +31,7 @@ _SX = {
     "& .MuiAppBar-root": {"background": _BAR},
     "& .MuiAppBar-root .MuiSvgIcon-root": {"color": "white"},
     "& .MuiToolbar-root": {"minHeight": "48px"},
-    "@media (width < 600px)": {"& .title": {"display": "none"}},
+    "@media (width < 600px)": {"& .title": {"display": "none"}, "& .MuiToolbar-root": {"padding": "0 4px 0 16px"}},
 }
 #: A drawing holds the event loop that all visitors share, so values that keep arriving are drawn only so often.
 _POLL_MILLISECONDS, _REDRAW_SECONDS = 25, 0.3
@@ -50,8 +50,6 @@ class Visit:
         self._document, self._views = pn.state.curdoc, dict[str, View]()
         self._is_outdated = self._is_scheduled = self._was_running = False
         self._drawn = 0.0
-        self._page: mui.Page | None = None
-        self._has_settings = True
 
         self._bridge = Bridge(width=0, height=0, margin=0)
         self._header = Header(self.store, self._bridge, self._drawn_view)
@@ -68,14 +66,14 @@ class Visit:
 
     def page(self) -> mui.Page:
         parts = self._navigation.layout, self._complaints, self._body, self._bridge, self._header.dialog
-        self._page = page = mui.Page(
+        page = mui.Page(
             title="polylevel",
             header=self._header.contents,
             main=[layout.stack(*parts)],
             sidebar=self._sidebar.contents,
             sidebar_width=240,
             sidebar_resizable=False,
-            sidebar_open=self._has_settings,
+            sidebar_open=self._bridge.has_settings,
             theme_config=_THEME,
             busy_indicator=None,
             sx=_SX,
@@ -84,7 +82,6 @@ class Visit:
         with param.parameterized.edit_constant(page), pn.util.edit_readonly(page):
             page.busy = False
         page.param.watch(self._note_theme, "dark_theme")
-        self._bridge.param.watch(self._fit_to_width, "is_narrow")
         return page
 
     def schedule(self) -> None:
@@ -109,18 +106,11 @@ class Visit:
         self.tasks.stop()
         self._changed()
 
-    def _fit_to_width(self, *_: object) -> None:
-        if self._page is not None:
-            self._page.sidebar_open = self._has_settings and not self._bridge.is_narrow
-        self._header.shorten(self._bridge.is_narrow)
-
     def _refresh_sidebar(self) -> None:
         settings = self._views[self.store.view].settings()
         self._sidebar.refresh(settings, self.tasks.is_running)
         self._bridge.is_busy = self.tasks.is_running
-        if self._has_settings != bool(settings):
-            self._has_settings = bool(settings)
-            self._fit_to_width()
+        self._bridge.has_settings = bool(settings)
 
     def _note_theme(self, event: param.parameterized.Event) -> None:
         self._appearance = {name: value for name, value in self._appearance.items() if name != "theme"}

@@ -43,6 +43,7 @@ td { white-space: nowrap; }
 th:first-child, td:first-child { text-align: left; padding-left: 0; white-space: normal; }
 th { font-weight: 600; vertical-align: bottom; }
 .term { text-decoration: underline dotted #888; text-underline-offset: 3px; cursor: help; }
+sub .term, sup .term { text-decoration: none; }
 .term:focus-visible { outline: 2px solid #2F8AD0; border-radius: 2px; }
 .lead { font-size: 17px; }
 .formula { font-family: Georgia, "Times New Roman", serif; font-size: 17px; margin-right: 1.2em; }

@@ -43,6 +43,8 @@ class Cloud:
     weights: np.ndarray
     #: The first coordinate's density relative to the uniform one, on the grid.
     density: np.ndarray
+    #: The same for the pair, where its two coordinates are equal.
+    diagonal: np.ndarray
     eigenvalues: np.ndarray
 
 
@@ -87,10 +89,13 @@ def draw_clouds(
     space = space_of(N, index_set, degree)
     grid = (np.arange(_GRID_POINTS) + 0.5) * 2 / _GRID_POINTS - 1
     line = space_of(1, "total", degree)
+    squares = line.basis(grid[:, None]) ** 2
+    first, second = (squares[:, space.indices[:, column]] for column in pair)
+    arcsine = 1 / pl.weights(line, grid[:, None], "arcsine")
     densities = {
-        "optimal": np.mean(line.basis(grid[:, None])[:, space.indices[:, pair[0]]] ** 2, axis=1),
-        "arcsine": 1 / pl.weights(line, grid[:, None], "arcsine"),
-        "input": np.ones_like(grid),
+        "optimal": (first.mean(axis=1), np.mean(first * second, axis=1)),
+        "arcsine": (arcsine, arcsine**2),
+        "input": (np.ones_like(grid), np.ones_like(grid)),
     }
     clouds = {}
     spread = np.random.default_rng([seed, 1]).uniform(-1, 1, M)
@@ -101,7 +106,7 @@ def draw_clouds(
         y, weights = (part[:M] for part in pl.sample(space, MAX_POINTS, measure, rng=seed))
         points = y[:, list(pair)] if N > 1 else np.column_stack([y, spread])
         eigenvalues = np.linalg.eigvalsh(pl.gram_matrix(space, y, weights)) if M else np.zeros(len(space))
-        clouds[measure] = Cloud(points, weights, densities[measure], eigenvalues)
+        clouds[measure] = Cloud(points, weights, *densities[measure], eigenvalues)
     names = space.inputs.names[pair[0]], space.inputs.names[pair[1]] if N > 1 else "spread at random"
     yield Clouds(len(space), grid, names, clouds)
 

@@ -105,7 +105,7 @@ def schedule_curve(method: str) -> np.ndarray:
     curve = []
     for L in range(FINEST + 1):
         plan = pl.Plan.from_schedule(pl.schedule(rates, L, 1, method=method))
-        surrogate = pl.run_plan(model(), plan, rng=0).surrogate
+        surrogate = pl.run_plan(model(), plan, tol=1, rng=0).surrogate
         steps = zip(plan.steps(1), plan.pairs, strict=True)
         work = sum(step.samples * sum(map(cost, pair)) for step, pair in steps)
         curve.append((size(surrogate(GRID[:, None]) - exact()), work))

@@ -12,7 +12,7 @@ from polylevel_dashboard.plots.ranges import padded
 from polylevel_dashboard.plots.sketch import Drawing, Series
 
 _RUNS = 40
-_DEGREES = (2, 4, 8, 12, 16, 20)
+_DEGREES = (4, 8, 12, 16, 20, 24)
 _WORK = 40_000
 _THINNINGS = (1, 2, 3, 4, 6)
 _BEST_THINNING = 4
@@ -63,7 +63,9 @@ def _levels(level: int) -> Scene:
     ]
     lines = np.linspace(-1, 1, 2 ** (level + 1) + 1)
     ends = [-1.0, 1.0]
-    mesh = [Series("", x, y, _COLOURS[level], width=1.5) for at in lines for x, y in ((ends, [at, at]), ([at, at], ends))]
+    mesh = [
+        Series("", x, y, _COLOURS[level], width=1.5) for at in lines for x, y in ((ends, [at, at]), ([at, at], ends))
+    ]
     error = plate.size(plate.on_level(level) - plate.exact()) / plate.size(plate.exact())
     return Scene(
         f"On level {level}, one [run] costs {plate.cost(level):,.0f} cells of [work], and is off by "
@@ -103,7 +105,9 @@ def _uniform(degree: int) -> Scene:
         notice += "The peak wants a higher degree. Raise it, and watch the edges."
     colour = style.COLOURS["input"]
     series = [Series("", _DEGREES, errors, colour, dots=7), Series("Now", [degree], [error], colour, None, 16)]
-    return Scene(notice, (_fit("input", degree), Drawing("More degrees, more error", "Degree", "Error", series, "y")))
+    return Scene(
+        notice, (_fit("input", degree), Drawing("Past some degree, it gets worse", "Degree", "Error", series, "y"))
+    )
 
 
 def _optimal(degree: int) -> Scene:
@@ -251,14 +255,14 @@ STEPS = (
         "A polynomial fit goes wrong",
         f"We cannot afford a run for every [y]. So we make {_RUNS} runs at random points, and fit a polynomial by least "
         "squares: a [surrogate]. A higher [degree] should follow the peak better.",
-        "Degree", _DEGREES, 16, _uniform,
+        "Degree", _DEGREES, 20, _uniform,
     ),
     Step(
         "Optimal points mend it",
         "Polynomials are largest near the edges, so that is where they need holding. <b>[optimal|Optimal] points</b> are "
         "drawn more densely just there. Each gets a [w|weight] of one over the density, so that the edges do not count "
         "too much.",
-        "Degree", _DEGREES, 16, _optimal,
+        "Degree", _DEGREES, 20, _optimal,
     ),
     Step(
         "Corrections shrink",

@@ -6,12 +6,21 @@ from html import unescape
 from typing import Any
 
 import panel as pn
-from bokeh.models import Range1d
+from bokeh.models import CustomJSTickFormatter, LinearAxis, Range1d
 from bokeh.plotting import figure
 
 from polylevel_dashboard import layout, style
 
 _FONT = "14px"
+#: Ticks are chosen in the browser, so they are written there, in the manner of `formats.number`.
+_TICKS = """
+const largest = Math.max(...ticks.map(Math.abs))
+const power = largest > 0 && (largest < 1e-3 || largest >= 1e7) ? Math.floor(Math.log10(largest)) : 0
+const figure = Number((tick / 10 ** power).toFixed(12)) + 0
+const raised = [...String(power)].map((sign) => "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"["-0123456789".indexOf(sign)]).join("")
+const text = figure.toLocaleString("en-GB", {maximumFractionDigits: 12}).replace("-", "−")
+return power && figure ? `${text}×10${raised}` : text
+"""
 #: With these borders, the frame of a square figure is square too.
 _SQUARE_BORDERS = {"min_border_left": 56, "min_border_right": 10, "min_border_top": 8, "min_border_bottom": 58}
 
@@ -37,6 +46,8 @@ class Chart:
         )
         plot.axis.axis_label_text_font_size = plot.axis.major_label_text_font_size = _FONT
         plot.axis.axis_label_text_font_style = "normal"
+        for axis in plot.select(LinearAxis):
+            axis.formatter = CustomJSTickFormatter(code=_TICKS)
         plot.axis.minor_tick_line_color = None
         plot.axis.axis_label_standoff = 4
         plot.axis.major_label_standoff = 2
@@ -45,7 +56,9 @@ class Chart:
         plot.grid.grid_line_alpha = 0.2
         self._caption = style.html(margin=(4, 10, 0, 10))
         size = f"min({height}, 100cqw)" if is_square else height
-        sheet = f":host {{ height: {size} !important; max-width: {size if is_square else '100%'}; }}"
+        sheet = (
+            f":host {{ height: {size} !important; flex: none !important; max-width: {size if is_square else '100%'}; }}"
+        )
         pane = pn.pane.Bokeh(plot, sizing_mode="stretch_width", stylesheets=[sheet], margin=0)
         plot.stylesheets = [sheet]
         self.layout = layout.stack(self._caption, pane, styles={"container-type": "inline-size"})

@@ -30,8 +30,9 @@ def key_of(name: str, title: str) -> str:
     return key(f"[{name}|{title}]", COLOURS[name], marker=MARKERS.get(name))
 
 
-def scale(palette: Sequence[str], low: float, high: float) -> str:
+def scale(palette: Sequence[str], low: float, high: float, is_logarithmic: bool = False) -> str:
     colours = ",".join(palette[:: max(len(palette) // 12, 1)])
     strip = f'<span class="bar" style="width:90px;margin:0 5px;background:linear-gradient(90deg,{colours})"></span>'
+    low = 0 if abs(low) < 1e-7 * abs(high) and not is_logarithmic else low
     digits = 3 if abs(high - low) > abs(high) / 50 else 6
     return f'<span style="white-space:nowrap">{formats.number(low, digits)}{strip}{formats.number(high, digits)}</span>'

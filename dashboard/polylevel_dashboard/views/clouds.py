@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import panel as pn
-from bokeh.models import ColumnDataSource, FixedTicker
+from bokeh.models import ColumnDataSource
 
 from polylevel_dashboard import formats, layout, scripts, style
 from polylevel_dashboard.compute.clouds import MAX_POINTS, MAX_TERMS, Clouds, Trials, draw_clouds, try_fits
@@ -23,6 +23,7 @@ _BINS = 20
 #: A fit counts as good within this factor of the best polynomial's error.
 _GOOD = 1.5
 _EDGE = 0.9
+_BORDERS = {"min_border_left": 12, "min_border_right": 0, "min_border_top": 6, "min_border_bottom": 6}
 
 
 class CloudsView(View):
@@ -51,13 +52,12 @@ class CloudsView(View):
     def build(self) -> pn.viewable.Viewable:
         self._clouds: Clouds | None = None
         self._sources = {name: ColumnDataSource({"x": [], "y": []}, name=f"cloud-{name}") for name in MEASURES}
-        self._charts = {name: Chart(170, layout.height(480, 230, 460), is_square=True) for name in MEASURES}
+        self._charts = {name: Chart(150, layout.height(505, 170, 460), is_square=True, **_BORDERS) for name in MEASURES}
         for measure, chart in self._charts.items():
             chart.plot.scatter("x", "y", source=self._sources[measure], color=style.COLOURS[measure], line_width=0)
             chart.set_ranges((-1.04, 1.04), (-1.04, 1.04))
-            chart.plot.axis.ticker = FixedTicker(ticks=[-1, 0, 1])
-            chart.plot.grid.visible = False
-        low = layout.height(520, 200, 360)
+            chart.plot.axis.visible = chart.plot.grid.visible = False
+        low = layout.height(540, 190, 360)
         self._sketches = {
             "Marginal densities": Sketch("marginals", 290, low),
             "Ratio of the densities": Sketch("ratio", 290, low),
@@ -119,10 +119,10 @@ class CloudsView(View):
             chart = self._charts[measure]
             self._sources[measure].data = {"x": cloud.points[:, 0].copy(), "y": cloud.points[:, 1].copy()}
             chart.plot.renderers[0].glyph.size = float(np.clip(100 / np.sqrt(len(cloud.points) + 1), 2, 8))
-            chart.set_labels(*clouds.names)
-            chart.caption(style.named(measure, MEASURES[measure]))
+            axes = f'<span class="quiet">{clouds.names[0]} →, {clouds.names[1]} ↑</span>'
+            chart.caption(style.named(measure, MEASURES[measure]), axes)
         self._sketches["Marginal densities"].draw(_marginals(clouds))
-        self._sketches["Ratio of the densities"].draw(_ratio(clouds))
+        self._sketches["Ratio of the densities"].draw(_ratio(clouds, self.store.N > 1))
         self._sketches["Spectra"].draw(_spectra(clouds))
 
     def _describe(self, clouds: Clouds) -> str:
@@ -131,19 +131,18 @@ class CloudsView(View):
         text += f"{formats.rough(M / clouds.terms)} points a [term]. {self._space.note}"
         if clouds.terms > M:
             text += " With fewer points than terms there is no fit: [G] is singular."
-        rows = [
-            (
-                style.named(measure, MEASURES[measure]),
-                formats.percent(np.mean(np.abs(cloud.points[:, 0]) > _EDGE) if M else np.nan),
-                formats.rough(np.abs(cloud.eigenvalues - 1).max()),
-            )
-            for measure, cloud in clouds.by_measure.items()
-        ]
-        header = "", f"In the outer tenth of {clouds.names[0]}", "[G−I]"
+        rows = []
+        for measure, cloud in clouds.by_measure.items():
+            is_outer = np.abs(cloud.points) > _EDGE
+            edge = is_outer[:, 0].mean() if M else np.nan
+            corner = is_outer.all(axis=1).mean() if M and self.store.N > 1 else np.nan
+            deviation = formats.rough(np.abs(cloud.eigenvalues - 1).max())
+            rows.append((style.named(measure, MEASURES[measure]), *map(formats.percent, (edge, corner)), deviation))
+        header = "", f"Outer tenth of {clouds.names[0]}", "Of both", "[G−I]"
         note = (
             "[arcsine|Arcsine] points crowd the ends of every input at once. [optimal|Optimal] ones do so only as far "
         )
-        note += "as the terms need."
+        note += "as the terms need, and spare the corners."
         return f"<p>{explain(text)}</p>{style.table(header, rows)}{style.footnote(explain(note))}"
 
 
@@ -158,17 +157,20 @@ def _marginals(clouds: Clouds) -> Drawing:
         heights = np.histogram(cloud.points[:, 0], edges)[0] * _BINS / max(len(cloud.points), 1)
         series.append(Series("", np.repeat(edges, 2)[1:-1], np.repeat(heights, 2), style.COLOURS[measure], width=1))
         series.append(Series(_label(measure), clouds.grid, cloud.density, style.COLOURS[measure]))
-    title = "[ρ|Density] along one input, over the points' histogram"
+    title = "[ρ|Density] and histogram"
     return Drawing(title, clouds.names[0], "Times the uniform", series, y_range=(0, 4))
 
 
-def _ratio(clouds: Clouds) -> Drawing:
-    ratio = clouds.by_measure["optimal"].density / clouds.by_measure["arcsine"].density
+def _ratio(clouds: Clouds, has_pair: bool) -> Drawing:
+    optimal, arcsine = (clouds.by_measure[measure] for measure in ("optimal", "arcsine"))
     series = [
-        Series("Optimal ÷ arcsine", clouds.grid, ratio, style.COLOURS["optimal"]),
-        Series("Alike", [-1.0, 1.0], [1, 1], style.GREY, "dashed", width=1.5),
+        Series("", [-1.0, 1.0], [1, 1], style.GREY, "dashed", width=1.5),
+        Series("Along one input", clouds.grid, optimal.density / arcsine.density, style.GREY),
     ]
-    return Drawing("How the two differ", clouds.names[0], "Ratio of densities", series, y_range=(0, 1.8))
+    if has_pair:
+        colour = style.COLOURS["optimal"]
+        series.append(Series("From corner to corner", clouds.grid, optimal.diagonal / arcsine.diagonal, colour))
+    return Drawing("Optimal ÷ arcsine", clouds.names[0], "Ratio of densities", series, y_range=(0, 2))
 
 
 def _spectra(clouds: Clouds) -> Drawing:

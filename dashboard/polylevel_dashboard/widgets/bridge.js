@@ -51,8 +51,10 @@ export function render({model, view}) {
   showMeanings()
 
   const narrow = matchMedia("(width < 600px)")
-  narrow.onchange = () => (model.is_narrow = narrow.matches)
-  narrow.onchange()
+  const fitSidebar = () => (view.root.model.data.sidebar_open = model.has_settings && !narrow.matches)
+  narrow.onchange = fitSidebar
+  model.on("has_settings", fitSidebar)
+  fitSidebar()
 
   const showBusy = () => (document.body.dataset.work = model.is_busy ? "busy" : "idle")
   model.on("is_busy", showBusy)

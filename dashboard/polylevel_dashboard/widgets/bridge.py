@@ -1,4 +1,4 @@
-"""What only the browser can do: keep its address, know its width, save, copy, show a meaning, and reconnect."""
+"""What only the browser can do: keep its address, fit its width, save, copy, show a meaning, and reconnect."""
 
 from pathlib import Path
 
@@ -11,8 +11,8 @@ class Bridge(JSComponent):
     query = param.String(default=None, allow_None=True)
     #: Whether work is under way, for scripts that drive the page.
     is_busy = param.Boolean(default=False)
-    #: Whether the window is so narrow that the sidebar covers the page.
-    is_narrow = param.Boolean(default=False)
+    #: Whether the open view has any. The sidebar opens for them, unless it would cover the page.
+    has_settings = param.Boolean(default=True)
 
     _esm = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
 

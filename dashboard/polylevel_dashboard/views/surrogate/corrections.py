@@ -47,14 +47,16 @@ class Corrections(Picture):
         title = "Each [correction], scaled to its own lane"
         self._lanes.draw(Drawing(title, name, "", lanes, "", (x[0], x[-1]), (0.4 - len(lanes), 0.6)))
 
-        sizes = [np.sort(np.abs(own.coefficients))[::-1] for own in differences]
+        sizes = [np.sort(np.abs(level.correction.coefficients))[::-1] for level in result.levels]
         series = [
             Series(title, np.arange(1, len(own) + 1), np.where(own > 0, own, np.nan), colour, dots=6 * (len(own) < 9))
             for title, own, colour in zip(curves, sizes, colours, strict=False)
         ]
         least = max(min(own[-1] for own in sizes), float(result.tolerance) / 1000)
         ranges = (0.8, max(150, 1.3 * max(map(len, sizes)))), decades([*(own[0] for own in sizes), least])
-        self._decay.draw(Drawing("[c|Coefficients], largest first", "Rank", "Size", series, "xy", *ranges))
+        self._decay.draw(
+            Drawing("Each level's own [c|coefficients], largest first", "Rank", "Size", series, "xy", *ranges)
+        )
         decay = {level.level: {"rank": own.x, "size": own.y} for level, own in zip(result.levels, series, strict=True)}
         self._tables = {
             "Corrections": {f"input {name}": x} | {title.lower(): curve for title, curve in curves.items()},
@@ -67,5 +69,5 @@ class Corrections(Picture):
     def lines(self, place: Place) -> str:
         return self.slice_lines(place) + (
             "for level, difference in zip(result.levels, result.differences):\n"
-            "    print(level.level, difference(line), np.sort(np.abs(difference.coefficients))[::-1])"
+            "    print(level.level, difference(line), np.sort(np.abs(level.correction.coefficients))[::-1])"
         )

@@ -52,10 +52,10 @@ class TuneView(View):
         self._run = controls.button("Run", self._measure, variant="contained")
         self._pin = controls.button("Pin", self._add_pin)
         measure = controls.select(self.store.param.measure, "Points", width=114, margin=(10, 4, 2, 8))
-        caption = style.html("Fill from", sizing_mode="fixed", width=62, height=24, margin=(10, 0, 0, 10))
+        caption = style.html("Fill", sizing_mode="fixed", width=22, height=24, margin=(11, 0, 0, 10))
         choices = layout.flow(self._L, measure, pn.Row(self._run, self._pin, margin=0, align="end"))
         fill = layout.flow(caption, *self._fills.values(), align="center")
-        return [layout.wanting(390, fill), layout.wanting(385, choices, grow=0)]
+        return [layout.wanting(370, fill), layout.wanting(385, choices, grow=0)]
 
     def build(self) -> pn.viewable.Viewable:
         self._entry = Entry("", Forecast(()), None)
