@@ -7,11 +7,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 from urllib.parse import parse_qsl, urlsplit
 
+import psutil
 from playwright.sync_api import Browser, sync_playwright
 
 ROOT = Path(__file__).parents[1]
@@ -53,6 +54,10 @@ def serving(
             time.sleep(0.05)
         yield f"http://localhost:{port}/", server.pid
     finally:
+        # Jupyter's kernels would outlive it.
+        with suppress(psutil.NoSuchProcess):
+            for child in psutil.Process(server.pid).children(recursive=True):
+                child.kill()
         server.kill()
         server.wait()
 

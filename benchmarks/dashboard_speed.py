@@ -46,14 +46,16 @@ def main() -> None:
                 visitor.wait_until_finished()
                 visitor.page.close()
 
-            for title in list(VIEWS.values())[1:-1]:
+            for title in (title for title in VIEWS.values() if title not in ("Convergence", "Your data")):
                 for N in (2, 10):
                     visitor = Visitor(browser, f"{url}app?view=data&N={N}&tolerance=1e-2&seed={len(times)}")
                     visitor.wait_until_idle()
                     time.sleep(1)
                     started = time.perf_counter()
                     visitor.open_tab(title)
-                    visitor.page.locator(".results.current:visible canvas").first.wait_for(state="attached")
+                    visitor.page.locator(".results.current:visible").locator("canvas, svg").first.wait_for(
+                        state="attached"
+                    )
                     times[f"opening {title} at N = {N}"] = [time.perf_counter() - started]
                     visitor.page.close()
     for name, seconds in times.items():

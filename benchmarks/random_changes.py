@@ -40,8 +40,10 @@ _BURST = """async (widgets, picks) => {
   }
 }"""
 _KEYS = ["ArrowLeft", "ArrowLeft", "ArrowRight", "ArrowRight", "Home", "End"]
-_BUTTONS = "^(Draw 1|Draw 100|Reset|Run|Pin|Theorem|Adaptive|Single level|Pilot's optimum|Adaptive run|Slices|Levels|"
-_BUTTONS += "Statistics|PDE|Lattice|Independent|Stop|Run again|Edit|✕)$"
+_BUTTONS = (
+    "^(Draw 1|Draw 100|Reset|Run|Pin|Theorem|Multilevel, .*|Single level|Pilot's optimum|Adaptive run|Slices|Levels|"
+)
+_BUTTONS += "Statistics|PDE|Lattice|Independent|Stop|Run again|Edit|✕|Next|Back)$"
 
 
 def change_at_random(visitor: Visitor, changes: int, seed: int) -> None:
@@ -107,12 +109,14 @@ def stale_views(browser: Browser, visitor: Visitor, titles: list[str]) -> list[s
     """The views that differ from what a new visitor to the same address sees."""
     stale = []
     # Short runs end alike for both, and the time budget still has its say in long ones.
+    visitor.open_tab("Convergence")
     visitor.slide("tolerance", "Home")
     for title in titles:
         visitor.open_tab(title)
         settled(visitor)
         # What was stopped by hand is not in the address.
-        visitor.press("Run again")
+        if visitor.page.get_by_role("button", name="Run again").count():
+            visitor.press("Run again")
         shown, fresh = settled(visitor), Visitor(browser, visitor.page.evaluate("location.href"))
         with contextlib.closing(fresh.page):
             stale += [title] * (settled(fresh) != shown)
@@ -132,7 +136,7 @@ def main() -> None:
             change_at_random(visitor, options.changes, seed)
             burst(visitor, options.changes, seed)
             seconds = time.perf_counter() - started
-            stale = stale_views(browser, visitor, list(VIEWS.values())[:-1])
+            stale = stale_views(browser, visitor, list(VIEWS.values())[:-2])
             print(f"Seed {seed}, {seconds:.0f} s: JavaScript errors {visitor.errors}, stale views {stale}", flush=True)
             visitor.page.close()
         log.seek(0)

@@ -4,7 +4,8 @@ async function openFrame(box, port, path) {
   const base = config.baseUrl ?? document.body.dataset.baseUrl
   const proxied = `${base}proxy/${port}/`
   const answers = (reply) => reply.ok
-  const hasProxy = base !== undefined && (await fetch(`${proxied}static/js/bokeh-gl.min.js`, {method: "HEAD"}).then(answers, () => false))
+  const probe = () => fetch(`${proxied}static/js/bokeh-gl.min.js`, {method: "HEAD"}).then(answers, () => false)
+  const hasProxy = base !== undefined && (await probe())
   const frame = box.querySelector("iframe")
   frame.src = (hasProxy ? proxied : `http://localhost:${port}/`) + path
   box.querySelector("p").hidden = hasProxy || base === undefined

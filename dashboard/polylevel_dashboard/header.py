@@ -25,7 +25,13 @@ _BUTTON: dict[str, Any] = {
         "whiteSpace": "nowrap",
         "fontSize": 15,
         "&.Mui-disabled": {"color": "#fff6"},
-        "@media (width < 760px)": {"fontSize": 13, "whiteSpace": "normal", "lineHeight": 1.1, "maxWidth": 98},
+        "@media (width < 760px)": {
+            "fontSize": 13,
+            "whiteSpace": "normal",
+            "lineHeight": 1.1,
+            "maxWidth": 92,
+            "px": 0.5,
+        },
     },
 }
 _SUBTITLE = (

@@ -9,8 +9,8 @@ from polylevel_dashboard.widgets.insist import insist
 
 _FIRST = 3
 _KEYS = {title: key for key, title in VIEWS.items() if key != "lesson"}
-_WIDE_ONLY = "@container (width < 740px) { :host { display: none !important; } }"
-_NARROW_ONLY = "@container (width >= 740px) { :host { display: none !important; } }"
+_WIDE_ONLY = "@container (width < 860px) { :host { display: none !important; } }"
+_NARROW_ONLY = "@container (width >= 860px) { :host { display: none !important; } }"
 
 
 class Navigation:

@@ -43,10 +43,10 @@ td { white-space: nowrap; }
 th:first-child, td:first-child { text-align: left; padding-left: 0; white-space: normal; }
 th { font-weight: 600; vertical-align: bottom; }
 .term { text-decoration: underline dotted #888; text-underline-offset: 3px; cursor: help; }
-sub .term, sup .term { text-decoration: none; }
+.formula .term { text-decoration: none; }
 .term:focus-visible { outline: 2px solid #2F8AD0; border-radius: 2px; }
 .lead { font-size: 17px; }
-.formula { font-family: Georgia, "Times New Roman", serif; font-size: 17px; margin-right: 1.2em; }
+.formula { font-family: Georgia, "Times New Roman", serif; font-size: 16px; margin-right: 0.8em; }
 .formulas, .keys { display: flex; flex-wrap: wrap; gap: 0 14px; align-items: baseline; }
 .keys { font-size: 14px; }
 .keys svg { vertical-align: -2px; margin-right: 4px; }
@@ -60,7 +60,8 @@ sub .term, sup .term { text-decoration: none; }
 .race { margin-bottom: 4px; font-variant-numeric: tabular-nums; }
 .race .bar { height: 16px; min-width: 2px; display: block; margin: 0; }
 .race > :nth-child(3n + 2) { text-align: right; }
-.pictures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(var(--side), 46%), 1fr)); gap: 8px 18px; }
+.pictures { display: grid; gap: 8px 18px; }
+.pictures { grid-template-columns: repeat(auto-fill, minmax(min(var(--side), 46%), 1fr)); }
 @container (width < 520px) {
   .race { grid-template-columns: 1fr max-content; }
   .race > :nth-child(3n) { grid-column: 1 / -1; }

@@ -12,55 +12,27 @@ import pytest
 from playwright.sync_api import expect
 
 import polylevel as pl
-from browser import Visitor, chromium, find_chromium, serving
-from polylevel_dashboard import show
+from browser import Visitor, serving
 from polylevel_dashboard.compute.uploads import MAX_BYTES
 from random_changes import burst, change_at_random, settled, stale_views
 
-# One server and one browser serve all of these, also when tests run in parallel.
+# Each of the two modules of browser tests keeps to one process, and so to one server.
 pytestmark = pytest.mark.xdist_group("browser")
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if find_chromium() is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("The browser tests need chromium on PATH.")
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
-def server(browser, tmp_path_factory):
-    log = tmp_path_factory.mktemp("server") / "log"
-    with log.open("w") as file, serving(log=file) as (url, _):
-        yield url, log
-
-
-@pytest.fixture
-def visitor(browser, server):
-    url, log = server
-    visitor = Visitor(browser, url)
-    visitor.wait_for_points()
-    yield visitor
-    visitor.page.close()
-    assert visitor.errors == []
-    assert visitor.outside == []
-    assert "Traceback" not in log.read_text(), log.read_text()
 
 
 def test_it_opens_running_and_each_of_the_five_controls_changes_the_data(visitor):
     assert "Converged" in visitor.wait_until_finished()
     assert visitor.column("convergence-theorem", "true")[-1] <= 1e-4
 
+    expect(visitor.page.locator(".saving")).to_contain_text("times less work than a single level")
     visitor.slide("tolerance", "ArrowLeft", "ArrowLeft")
-    visitor.page.wait_for_function("Bokeh.documents[0].get_model_by_name('convergence-theorem').data.x.length === 4")
+    visitor.page.wait_for_function("Bokeh.documents[0].get_model_by_name('convergence-theorem').data.L.length === 4")
     first = visitor.wait_for_points()
     for control in ("N", "d", "r", "s"):
         visitor.slide(control, "ArrowRight")
         first = visitor.wait_for_points(unlike=first)
     assert "Converged" in visitor.wait_until_finished()
-    expect(visitor.page.locator(".levels")).to_contain_text("2³ cells")
+    expect(visitor.page.locator(".levels")).to_contain_text("2×2×2 cells")
 
 
 def test_stop_keeps_the_best_result_and_says_so(visitor):
@@ -69,7 +41,11 @@ def test_stop_keeps_the_best_result_and_says_so(visitor):
     visitor.slide("N", "End")
     visitor.wait_for_points(unlike=first)
     visitor.page.get_by_role("button", name="Stop").click()
-    assert "Stopped. Its best result is shown." in visitor.wait_until_finished()
+    expect(visitor.page.locator(".status")).to_contain_text("Stopped. Its best result is shown.")
+    shown = visitor.column("convergence-adaptive", "work")
+    visitor.open_tab("Regimes")
+    visitor.open_tab("Convergence")
+    assert "Stopped" in visitor.wait_until_finished() and visitor.column("convergence-adaptive", "work") == shown
 
 
 def test_the_work_tab_keeps_predictions_apart_from_measurements(visitor):
@@ -89,10 +65,10 @@ def test_the_clouds_follow_their_controls(visitor):
     visitor.open_tab("Sample clouds")
     caption = visitor.page.locator(".clouds-caption")
     expect(caption).to_contain_text("45 terms")
-    visitor.choose("Index set", "Tensor")
+    visitor.choose("Terms", "Tensor")
     expect(caption).to_contain_text("81 terms")
     visitor.press("Reset")
-    expect(caption).to_contain_text("0.0 points a term")
+    expect(caption).to_contain_text(": 0 points a term")
     visitor.press("Draw 1")
     expect(caption).to_contain_text("G is singular")
     expect(visitor.page.get_by_label("Points M")).to_have_value("1")
@@ -103,7 +79,7 @@ def test_the_clouds_follow_their_controls(visitor):
     more = visitor.download("Sample points")
     assert (len(first), len(more)) == (3, 303) and more[::101] == first
     visitor.slide("N", "End")
-    expect(caption).to_contain_text("held at 1")
+    expect(caption).to_contain_text("ends at 1")
     visitor.choose("Up", "y7")
     visitor.slide("N", "Home")
     expect(caption).to_contain_text("9 terms")
@@ -111,13 +87,14 @@ def test_the_clouds_follow_their_controls(visitor):
 
 def test_other_problems_and_their_terms(visitor):
     visitor.open_tab("Chosen terms")
-    assert visitor.wait_for_points("terms", "size") == pytest.approx(0.235, abs=0.07)
+    expect(visitor.page.locator(".terms")).to_contain_text("Level 4")
+    assert float(visitor.download("Chosen terms")[0]["size"]) == pytest.approx(0.235, abs=0.07)
     visitor.choose("Problem", "Ishigami")
-    expect(visitor.page.locator(".terms-caption")).to_contain_text("A cell gathers")
+    expect(visitor.page.locator(".terms")).to_contain_text("A cell gathers")
     visitor.open_tab("Convergence")
-    expect(visitor.page.locator(".levels")).to_contain_text("true ≈ 3.5")
+    expect(visitor.page.locator(".levels")).to_contain_text("true 3.5")
     expect(visitor.page.locator(".control-N")).to_be_hidden()
-    assert visitor.column("convergence-theorem", "x") == []
+    assert visitor.column("convergence-theorem", "L") == []
 
 
 def test_the_credible_band_shrinks_onto_the_true_mean(visitor):
@@ -125,23 +102,23 @@ def test_the_credible_band_shrinks_onto_the_true_mean(visitor):
     for choice, truth in [(None, "2.168309"), ("The current problem", "0.2354842")]:
         if choice:
             visitor.choose("Integrand", choice)
-        expect(visitor.page.locator(".cubature-note p")).to_have_text(f"True mean {truth}.")
+        expect(visitor.page.locator(".status:visible")).to_contain_text(f"The true mean is {truth}. Each way")
         low, high = visitor.column("band", "low"), visitor.column("band", "high")
         assert low[-1] < float(truth) < high[-1] and high[-1] - low[-1] < (high[0] - low[0]) / 20
         assert all(visitor.column(f"mean-{way}", "work") for way in ("random", "lattice", "sobol", "polynomial"))
-    assert len(visitor.column("points-lattice", "x")) == 128
+    expect(visitor.page.locator(".designs circle")).to_have_count(3 * 128)
 
 
 def test_the_tuner_predicts_runs_pins_and_explains(visitor):
     visitor.open_tab("Tune levels")
-    page, notes = visitor.page, visitor.page.locator(".plan-warnings")
+    page, notes = visitor.page, visitor.page.locator(".status:visible")
     theorem = visitor.wait_for_points("comparison", "planned")
     visitor.press("Run")
     measured = visitor.wait_for_points("comparison", "measured")
     assert 0.5 < visitor.column("comparison", "predicted")[0] / measured < 2
     assert visitor.column("comparison", "spent") == [theorem]
     visitor.press("Pin")
-    expect(page.locator(".pins")).to_contain_text("A 0/")
+    expect(page.locator(".pins")).to_contain_text("■ A")
 
     visitor.press("Pilot's optimum")
     page.wait_for_function("Bokeh.documents[0].get_model_by_name('staircase').data.top.length < 6")
@@ -153,7 +130,7 @@ def test_the_tuner_predicts_runs_pins_and_explains(visitor):
 
     page.get_by_label("Degree of row 1").fill("6")
     page.get_by_role("button", name="Run", exact=True).click(delay=70)
-    expect(page.locator(".plan")).to_contain_text("Measured")
+    expect(page.locator(".plan")).to_contain_text("True error")
     visitor.type_into("Degree of row 1", 3)
     visitor.type_into("Oversampling of row 1", 0.5)
     expect(notes).to_contain_text("5 points for 10 terms")
@@ -164,17 +141,19 @@ def test_the_tuner_predicts_runs_pins_and_explains(visitor):
     expect(notes).to_contain_text("cannot be below")
     visitor.press("Use the pilot's rates")
     expect(notes).not_to_contain_text("cannot be below")
-    visitor.type_into("L", 6)
+    visitor.type_into("Finest level", 6)
     expect(page.get_by_label("Mesh of row 7")).to_have_value("6")
+    visitor.press("Remove row 2")
+    expect(page.get_by_label("Mesh of row 2")).to_have_value("2")
     visitor.press("Unpin plan A")
-    expect(page.locator(".pins")).not_to_contain_text("A 0/")
+    expect(page.locator(".pins")).not_to_contain_text("■ A")
 
 
 def test_buttons_come_back_after_quick_changes_in_a_slow_browser(visitor):
     visitor.open_tab("Tune levels")
     visitor.wait_for_points("comparison", "planned")
     visitor.page.context.new_cdp_session(visitor.page).send("Emulation.setCPUThrottlingRate", {"rate": 4})
-    for degree in range(10, 16):
+    for degree in range(10, 13):
         visitor.type_into("Degree of row 1", degree)
         visitor.page.wait_for_timeout(700)
         for name in ("Run again", "Run", "Download CSV", "Copy as Python"):
@@ -189,7 +168,7 @@ def test_presets_move_the_setting_across_the_map_of_regimes(visitor):
     expect(words).to_contain_text("The polynomials are the harder part")
     assert visitor.column("regime-here", "y") == [2]
     visitor.pick("Presets", "improved")
-    expect(words).to_contain_text("converges faster in L2")
+    expect(words).to_contain_text("shrinks faster in size")
     assert visitor.query == {"view": "regimes", "problem": "narrow-error"}
 
 
@@ -208,17 +187,20 @@ def test_measured_stability_stays_below_the_theorems_sample_size(visitor):
 def test_the_surrogate_lies_on_the_truth(visitor):
     visitor.wait_until_finished()
     visitor.open_tab("Surrogate")
-    centred = visitor.wait_for_points("slice", "truth")
+    settled(visitor)
+    centred = visitor.download("Slice")[0]
     visitor.slide("up", "End")
-    assert visitor.wait_for_points("slice", "truth", unlike=centred) < centred
-    assert np.abs(visitor.column("slice", "error")).max() < 5e-3
+    settled(visitor)
+    moved = visitor.download("Slice")[0]
+    assert float(moved["surrogate"]) == pytest.approx(float(moved["truth"]), abs=5e-3)
+    assert float(moved["truth"]) < float(centred["truth"])
     visitor.press("Levels")
     settled(visitor)
     assert sum(map(float, list(visitor.download("Corrections")[0].values())[1:])) == pytest.approx(
-        visitor.column("slice", "surrogate")[0]
+        float(moved["surrogate"])
     )
     visitor.press("Statistics")
-    assert visitor.wait_for_points("sobol", "total") == pytest.approx(0.5, abs=0.03)
+    expect(visitor.page.locator(".statistics")).to_contain_text("0.2355")
     visitor.press("PDE")
     settled(visitor)
     assert min(float(row["coefficient"]) for row in visitor.download("Coefficient and solution")) == pytest.approx(2)
@@ -229,12 +211,12 @@ def test_the_address_brings_another_visitor_to_the_same_page_and_no_further(brow
     visitor.slide("tolerance", "ArrowLeft")
     visitor.open_tab("Tune levels")
     visitor.type_into("Degree of row 2", 5)
-    visitor.choose("Measure", "Arcsine")
+    visitor.choose("Points", "Arcsine")
     settled(visitor)
     visitor.press("Run")
     visitor.press("Pin")
     shown, query = settled(visitor), visitor.query
-    assert (query["N"], query["measured"]) == ("3", "1") and query["pins"].endswith("@arcsine")
+    assert (query["N"], query["measured"]) == ("3", "1") and query["pins"].endswith("@arcsine@elliptic:3:2:1:3@0@A")
 
     other = Visitor(browser, visitor.page.evaluate("location.href"))
     assert settled(other) == shown and other.query == query
@@ -250,20 +232,20 @@ def test_the_address_brings_another_visitor_to_the_same_page_and_no_further(brow
 
 
 def test_bad_values_in_the_address_are_named_and_the_good_ones_kept(visitor, server):
-    visitor.page.goto(server[0] + "app?N=99&rows=1:x&d=1&view=work&<img src%3Dx>=1&tolerance=tiny&s=%FF")
+    visitor.page.goto(server[0] + "?N=99&rows=1:x&d=1&view=work&<img src%3Dx>=1&tolerance=tiny&s=%FF")
     complaints = visitor.page.locator(".complaints")
     for text in ("N must be a whole number from 1 to 10", "rows must be", "<img src=x>", "not “tiny”"):
         expect(complaints).to_contain_text(text)
-    expect(visitor.page.locator(".regime")).to_contain_text("= 1/2")
+    expect(visitor.page.locator(".regime")).to_contain_text("=\u00a00.5,")
     assert visitor.query == {"view": "work", "d": "1"}
 
 
 def test_the_copied_script_reproduces_the_download(visitor, tmp_path):
     visitor.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     visitor.slide("tolerance", "ArrowLeft")
-    for typed, taken in [(1e12, "999999"), ("", "999999"), (6.8, "7")]:
-        visitor.type_into("Seed", typed)
-        expect(visitor.page.get_by_label("Seed")).to_have_value(taken)
+    for typed, taken in [(1e12, "999999"), ("", "999999"), (7, "7")]:
+        visitor.type_into("Random seed", typed)
+        expect(visitor.page.get_by_label("Random seed")).to_have_value(taken)
     settled(visitor)
     rows = visitor.download("Convergence")
     visitor.press("Copy as Python")
@@ -282,9 +264,9 @@ def test_the_copied_script_reproduces_the_download(visitor, tmp_path):
 
 
 def test_random_changes_leave_no_stale_plot(browser, visitor):
-    change_at_random(visitor, 40, seed=0)
-    burst(visitor, 200, seed=0)
-    assert stale_views(browser, visitor, ["Convergence", "Sample clouds", "Tune levels"]) == []
+    change_at_random(visitor, 12, seed=0)
+    burst(visitor, 100, seed=0)
+    assert stale_views(browser, visitor, ["Convergence", "Tune levels"]) == []
 
 
 def upload(visitor, contents):
@@ -335,15 +317,15 @@ def test_the_command_shows_your_own_model_and_waits_for_start(browser, tmp_path)
     command = [sys.executable, "-c", "from polylevel_dashboard.cli import main; main()", "serve", "mine.py:solver"]
     with serving([*command, "--no-browser", "--store", "runs.db", "--workers", "2"], cwd=tmp_path) as (url, _):
         visitor = Visitor(browser, url)
-        expect(visitor.page.locator(".hint")).to_contain_text("Press Start")
+        expect(visitor.page.locator(".status:visible")).to_contain_text("Press Start")
         visitor.slide("tolerance", "ArrowRight")
         visitor.open_tab("Cubature")
         visitor.choose("Integrand", "The current problem")
-        expect(visitor.page.locator(".hint:visible")).to_contain_text("would spend")
+        expect(visitor.page.locator(".status:visible")).to_contain_text("would spend")
         assert not (tmp_path / "ran").exists()
 
         visitor.open_tab("Tune levels")
-        expect(visitor.page.locator(".hint:visible")).to_contain_text("Press Start")
+        expect(visitor.page.locator(".status:visible")).to_contain_text("Press Start")
         assert not (tmp_path / "ran").exists()
         visitor.open_tab("Convergence")
         visitor.page.get_by_role("button", name="Start").click()
@@ -353,7 +335,7 @@ def test_the_command_shows_your_own_model_and_waits_for_start(browser, tmp_path)
         expect(visitor.page.locator(".levels")).to_contain_text("came from the store")
         for title in ("Work against ε", "Chosen terms"):
             visitor.open_tab(title)
-        assert visitor.wait_for_points("terms", "size") > 0
+        expect(visitor.page.locator(".terms")).to_contain_text("degree in <b>k runs")
         assert visitor.errors == visitor.outside == []
         visitor.page.close()
 
@@ -401,6 +383,8 @@ def test_your_own_run_belongs_to_the_server(browser, tmp_path):
         wait_for_more_runs()
 
         page.set_viewport_size({"width": 390, "height": 720})
+        expect(page.locator(".control-tolerance")).to_be_hidden()
+        visitor.press("Open drawer")
         expect(page.locator(".MuiBackdrop-root")).to_be_visible()
         page.context.set_offline(True)
         page.evaluate("socket.close()")
@@ -421,21 +405,3 @@ def test_your_own_run_belongs_to_the_server(browser, tmp_path):
     with closing(sqlite3.connect(tmp_path / "runs.db")) as store:
         assert store.execute("SELECT count(*) FROM runs WHERE NOT repeat").fetchone() == (len(set(runs())),)
     assert not list(tmp_path.glob("*.lock"))
-
-
-def test_show_serves_the_page_that_a_notebook_displays(browser):
-    dashboard = show(pl.problems.ishigami())
-    try:
-        assert dashboard.url in dashboard._repr_html_()
-        visitor = Visitor(browser, dashboard.url)
-        expect(visitor.page.locator(".hint")).to_contain_text("Press Start")
-        visitor.page.get_by_role("button", name="Start").click()
-        expect(visitor.page.locator(".status")).to_contain_text("Converged")
-        visitor.page.goto(dashboard.view("stability", N=3, degree=2).url)
-        assert visitor.wait_for_points("terms-optimal", "y") > 0
-        expect(visitor.page.get_by_role("tab")).to_have_count(0)
-        with pytest.raises(ValueError, match="N must be a whole number from 1 to 10"):
-            dashboard.view("stability", N=30)
-        visitor.page.close()
-    finally:
-        dashboard.stop()

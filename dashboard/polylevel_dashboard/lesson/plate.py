@@ -76,10 +76,10 @@ def typical_draw(measure: str, degree: int, runs: int) -> Draw:
 
 
 @cache
-def typical_sum(work: float, thinning: float, coarsest: int = 0) -> Sum:
-    """The levels from `coarsest` on share this work. Each has `thinning` times fewer runs than the one before."""
-    levels = range(coarsest, FINEST + 1)
-    costs = np.array([cost(level) + (cost(level - 1) if level > coarsest else 0) for level in levels])
+def typical_sum(work: float, thinning: float) -> Sum:
+    """The levels share this work. Each has `thinning` times fewer runs than the one before."""
+    levels = range(FINEST + 1)
+    costs = np.array([cost(level) + (cost(level - 1) if level else 0) for level in levels])
     shares = float(thinning) ** -np.arange(len(levels))
     runs = np.maximum(np.round(shares * work / (shares @ costs)), 2).astype(int)
     sums = []
@@ -89,7 +89,7 @@ def typical_sum(work: float, thinning: float, coarsest: int = 0) -> Sum:
         for level, count in zip(levels, runs.tolist(), strict=True):
             own = space(min(count // 5, 100))
             y, weights = pl.sample(own, count, rng=rng)
-            values = model()(y, level) - (model()(y, level - 1) if level > coarsest else 0)
+            values = model()(y, level) - (model()(y, level - 1) if level else 0)
             fits.append(pl.fit(own, y, values, weights)(GRID[:, None]))
         partial_sums = np.cumsum(fits, axis=0)
         errors = np.array([size(own - exact()) for own in partial_sums])

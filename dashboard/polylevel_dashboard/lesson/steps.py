@@ -13,7 +13,8 @@ from polylevel_dashboard.plots.sketch import Drawing, Series
 
 _RUNS = 40
 _DEGREES = (4, 8, 12, 16, 20, 24)
-_WORK = 40_000
+#: The cost of those runs on the finest level.
+_WORK = 40_960
 _THINNINGS = (1, 2, 3, 4, 6)
 _BEST_THINNING = 4
 _COLOURS = style.level_colours(FINEST + 1)
@@ -22,6 +23,7 @@ _MULTILEVEL = style.COLOURS["theorem"]
 _SINGLE = style.COLOURS["single-level"]
 _INPUT = "Uncertain input y"
 _OUTPUT = "Stored heat f"
+_DIVISOR = "Divide the runs at each level by"
 
 
 class Scene(NamedTuple):
@@ -81,13 +83,19 @@ def _fit(measure: str, degree: int) -> Drawing:
     draw = plate.typical_draw(measure, degree, _RUNS)
     colour = style.COLOURS[measure]
     label = "Runs; the size is the [w|weight]" if measure == "optimal" else "Runs"
+    low, high = padded([plate.exact()], 0.5)
+    ticks = [Series("", [y, y], [low, low + (high - low) / 12], colour, width=1.5) for y in draw.y.tolist()]
     series = [
         _truth(),
         Series(f"Fit of degree {degree}", GRID, draw.fit(GRID[:, None]), colour),
         Series(label, draw.y, draw.values, style.GREY, None, 9 * np.sqrt(draw.weights)),
     ]
-    title = f"{_RUNS} [{measure}] points: a typical draw"
-    return Drawing(title, _INPUT, _OUTPUT, series, x_range=(-1.02, 1.02), y_range=padded([plate.exact()], 0.5))
+    title = f"{_RUNS} [{measure}] points, ticked below"
+    return Drawing(title, _INPUT, _OUTPUT, series + ticks, x_range=(-1.02, 1.02), y_range=(low, high))
+
+
+def _near_edges(measure: str, degree: int) -> int:
+    return int(np.sum(np.abs(plate.typical_draw(measure, degree, _RUNS).y) > 0.9))
 
 
 def _uniform(degree: int) -> Scene:
@@ -122,11 +130,12 @@ def _optimal(degree: int) -> Scene:
             style.COLOURS["optimal"],
         ),
     ]
-    notice = f"With the same {_RUNS} runs and degree, the error is {formats.rough(optimal)}. "
+    notice = f"{_near_edges('optimal', degree)} of the {_RUNS} points now lie within 0.1 of an edge, against "
+    notice += f"{_near_edges('input', degree)} before. The error is {formats.rough(optimal)}"
     if uniform > 1.5 * optimal:
-        notice += f"With uniform points it was {formats.rough(uniform / optimal)} times as large."
+        notice += f", which is {formats.rough(uniform / optimal)} times less than with uniform points."
     else:
-        notice += f"Uniform points gave {formats.rough(uniform)}: at so low a degree they do about as well."
+        notice += f", against {formats.rough(uniform)}: at so low a degree, uniform points do about as well."
     density = Drawing("Why the edges", _INPUT, "Size", series, y_range=(0, 7))
     return Scene(notice, (_fit("optimal", degree), density))
 
@@ -141,14 +150,15 @@ def _corrections(level: int) -> Scene:
         for own in range(level + 1)
     ]
     sizes = np.array([plate.size(_correction(own)) for own in _LEVELS])
+    ratio = formats.rough(sizes[0] / sizes[level])
     trends = [
         Series("A run's cost", _LEVELS, [plate.cost(own) / plate.cost(0) for own in _LEVELS], _SINGLE, dots=7),
         Series("The correction's size", _LEVELS, sizes / sizes[0], _MULTILEVEL, dots=7),
         Series("", [level], [sizes[level] / sizes[0]], _MULTILEVEL, None, 16),
     ]
     return Scene(
-        f"The correction of level {level} is {formats.rough(sizes[0] / sizes[level])} times smaller than level 0. So "
-        f"its fit may be that much rougher, for its size, and do no more harm. A rough fit takes few runs.",
+        f"The correction of level {level} is {ratio} times smaller than level 0. So the percentage error of its fit "
+        f"may be {ratio} times larger, and do no more harm. So crude a fit takes few runs.",
         (
             Drawing("Level 0 and the corrections", _INPUT, _OUTPUT, curves, y_range=padded([_correction(0), [0]])),
             Drawing("The dearer, the smaller", "Level", "Relative to level 0", trends, "y"),
@@ -160,36 +170,25 @@ def _spending(thinning: int) -> Scene:
     sums = {own: plate.typical_sum(_WORK, own) for own in _THINNINGS}
     chosen = sums[thinning]
     errors = [own.errors[-1] for own in sums.values()]
-    single = plate.typical_sum(_WORK, 1, FINEST)
+    fits = (plate.typical_draw("optimal", degree, _RUNS).fit for degree in _DEGREES)
+    single = min(plate.size(fit(GRID[:, None]) - plate.exact()) for fit in fits)
     runs = [
-        Series("", [level, level], [1, count], _COLOURS[level], width=28) for level, count in enumerate(chosen.runs)
+        Series(f"Level {level}: {count:,}", [level, level], [1, count], _COLOURS[level], width=28)
+        for level, count in enumerate(chosen.runs)
     ]
     series = [
         Series("Multilevel", _THINNINGS, errors, _MULTILEVEL, dots=7),
         Series("", [thinning], chosen.errors[-1:], _MULTILEVEL, None, 16),
-        Series(
-            f"All work on level {FINEST}: {single.runs[0]} runs",
-            [1, _THINNINGS[-1]],
-            [single.errors[0]] * 2,
-            _SINGLE,
-            "dashed",
-        ),
+        Series(f"The {_RUNS} fine runs of step 3", [1, _THINNINGS[-1]], [single] * 2, _SINGLE, "dashed"),
     ]
-    ratio = single.errors[0] / chosen.errors[-1]
-    notice = f"Level 0 gets {chosen.runs[0]:,} runs and level {FINEST} gets {chosen.runs[-1]}. The error is "
-    notice += f"{formats.rough(max(ratio, 1 / ratio))} times {'less' if ratio > 1 else 'more'} than with all work on the finest level."
-    title = f"Runs on each level: {', '.join(f'{count:,}' for count in chosen.runs)}"
+    ratio = single / chosen.errors[-1]
     return Scene(
-        notice,
+        f"Level 0 gets {chosen.runs[0]:,} runs and level {FINEST} gets {chosen.runs[-1]}. For the same work, the error "
+        f"is {formats.rough(max(ratio, 1 / ratio))} times {'less' if ratio > 1 else 'more'} than that of the best fit "
+        f"to {_RUNS} runs on the finest level.",
         (
-            Drawing(title, "Level", "Runs", runs, "y", (-0.6, FINEST + 0.6), (1, 1e4)),
-            Drawing(
-                "The same work, spent better",
-                "Times fewer runs on each next level",
-                "Error",
-                series,
-                y_range=padded([errors, single.errors, [0]]),
-            ),
+            Drawing("Runs", "Level", "Runs", runs, "y", (-0.6, FINEST + 0.6), (1, 1e4)),
+            Drawing("The same work, shared out", _DIVISOR, "Error", series, y_range=padded([errors, single, 0])),
         ),
     )
 
@@ -235,7 +234,8 @@ def _slope(level: int) -> Scene:
     single, many = (formats.rough(10**slope) for slope in slopes.values())
     return Scene(
         f"For about the same error, multilevel takes <b>{formats.rough(savings[level])} times less work</b> here, and "
-        f"its lead keeps growing: a tenth of the error costs it {many} times the work, and a single level {single} times.",
+        f"its lead keeps growing: a tenth of the error costs it {many} times the work, and a single level {single} "
+        "times. The full page has a smoother plate with two inputs, so its figures differ.",
         (
             Drawing("Work against error", "Error (more accurate →)", "Work, in cells", series, "xy", (0.2, 1e-4)),
             Drawing("The saving grows", "Finest level", "Times less work", lead, y_range=padded([savings, [0]])),
@@ -246,47 +246,51 @@ def _slope(level: int) -> Scene:
 STEPS = (
     Step(
         "A costly function",
-        "A plate is heated, and how well it conducts depends on an uncertain number [y]. We want the stored heat [f] for "
-        "every [y]. A solver computes it for one [y] at a time, on a mesh. Each mesh is a <b>[level]</b>: a finer one is "
-        "more accurate, and dearer.",
+        "A plate is heated, and how well it conducts depends on an uncertain number [y]. We want the stored heat "
+        "[f] for every [y]. A solver computes it for one [y] at a time, on a mesh. Each mesh is a <b>[level]</b>: a "
+        "finer one is more accurate, and dearer.",
         "Level", range(FINEST + 1), 1, _levels,
     ),
     Step(
         "A polynomial fit goes wrong",
-        f"We cannot afford a run for every [y]. So we make {_RUNS} runs at random points, and fit a polynomial by least "
-        "squares: a [surrogate]. A higher [degree] should follow the peak better.",
+        f"We cannot afford a run for every [y]. So we make {_RUNS} runs at random points, and fit a polynomial by "
+        "least squares: a [surrogate]. A higher [degree] should follow the peak better. The draw shown is a typical "
+        "one.",
         "Degree", _DEGREES, 20, _uniform,
     ),
     Step(
         "Optimal points mend it",
-        "Polynomials are largest near the edges, so that is where they need holding. <b>[optimal|Optimal] points</b> are "
-        "drawn more densely just there. Each gets a [w|weight] of one over the density, so that the edges do not count "
-        "too much.",
+        "Polynomials are largest near the edges, so that is where they need holding. <b>[optimal|Optimal] "
+        "points</b> are drawn more densely just there. Each gets a [w|weight] of one over the density, so that the "
+        "edges do not count too much.",
         "Degree", _DEGREES, 20, _optimal,
     ),
     Step(
         "Corrections shrink",
-        "Those runs were all on the finest mesh, which is dear. But the finest level is just level 0, plus the change "
-        "from level 0 to level 1, plus the change from 1 to 2, and so on. Each change is a <b>[correction]</b>.",
+        "Those runs were all on the finest mesh, which is dear. But the finest level is just level 0, plus the "
+        "change from level 0 to level 1, plus the change from 1 to 2, and so on. Each change is a "
+        "<b>[correction]</b>.",
         "Level", range(1, FINEST + 1), 3, _corrections,
     ),
     Step(
         "Spend runs where they are cheap",
-        f"We fit level 0 and each correction by a polynomial of its own, with {_WORK:,} cells of [work] in all. Level 0 "
-        "is large and needs a fine fit, but its runs are cheap. The last correction is dear, but tiny.",
-        "Times fewer runs on each next level", _THINNINGS, _BEST_THINNING, _spending,
+        f"We fit level 0 and each correction by a polynomial of its own, for the [work] that those {_RUNS} fine runs "
+        "cost. Level 0 is large and needs an accurate fit, but its runs are cheap. The last correction is dear, but "
+        "tiny.",
+        _DIVISOR, _THINNINGS, _BEST_THINNING, _spending,
     ),
     Step(
         "Add the fits up",
-        "The <b>[multilevel]</b> surrogate is the sum of those fits. The coarse level gives the shape, and a few runs on "
-        "finer levels move it into place.",
+        "The <b>[multilevel]</b> surrogate is the sum of those fits. The coarse level gives the shape, and a few "
+        "runs on finer levels move it into place. A [theorem] says how many runs each level should get; the "
+        "[adaptive] method finds that out from the runs themselves.",
         "Finest level in the sum", range(FINEST + 1), 2, _sum,
     ),
     Step(
         "The theorem's slope",
-        "More accuracy takes a finer mesh and a higher degree. A [single-level] pays for both, multiplied; multilevel "
-        "only for the dearer one. On logarithmic axes that shows as the <b>[λ|slope]</b>. For this plate the [theorem] "
-        "gives 2 and 1, apart from logarithms.",
+        "What does more accuracy cost? At a <b>[λ|slope]</b> of 1, a tenth of the error takes 10 times the work; at "
+        "2, it takes 100 times. Here a finer mesh has slope 1, and so has a higher degree. The [theorem] says that "
+        "a [single-level] pays their sum, 2, and multilevel only a little over the larger, 1.",
         "Finest level", range(1, FINEST + 1), FINEST, _slope,
     ),
 )  # fmt: skip

@@ -28,7 +28,8 @@ _SQUARE_BORDERS = {"min_border_left": 56, "min_border_right": 10, "min_border_to
 class Chart:
     """The view sets its ranges, so that the axes hold still while points arrive.
 
-    It wants `width` pixels in a flow, and has 0 for that in a stack. `height` is in CSS; with `is_square`, that is the most that it takes.
+    It wants `width` pixels in a flow, and has 0 for that in a stack.
+    `height` is in CSS; with `is_square`, that is the most that it takes.
     """
 
     def __init__(

@@ -18,6 +18,7 @@ _STATES = """
 :host(.waiting) { opacity: 0.25; transition: opacity 0.2s 0.4s; }
 :host(.void) { visibility: hidden; height: 0; overflow: hidden; }
 """
+_KEY = '<span class="quiet">In symbols; point at one for its meaning:</span>'
 #: The settings of a method's run, beside the problem's own. "run" stands for the buttons that stop and start it.
 RUN_SETTINGS = {"tolerance", "budget", "seed", "run"}
 
@@ -103,7 +104,8 @@ class View:
         self._lead.object = f'<div class="lead">{explain(self.lead)}</div>'
         self._status.object = f'<div role="status">{self.status}</div>'
         hint = f'<p class="hint"><b>Try this.</b> {explain(self.hint)}</p>' if self.hint and state != "void" else ""
-        self._footer.object = f'{hint}<div class="formulas">{style.formulas(*self.statement)}</div>'
+        formulas = style.formulas(*self.statement)
+        self._footer.object = f'{hint}<div class="formulas">{_KEY * bool(self.statement)}{formulas}</div>'
 
 
 def standing(outcome: Outcome[Any], doing: str, done: str = "") -> str:

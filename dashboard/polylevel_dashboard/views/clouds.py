@@ -18,11 +18,12 @@ from polylevel_dashboard.views.pair import Pair
 from polylevel_dashboard.views.space import SpaceChoice
 from polylevel_dashboard.widgets import controls
 
-_SMALLEST_DRAWN = 0.01
 _BINS = 20
 #: A fit counts as good within this factor of the best polynomial's error.
 _GOOD = 1.5
 _EDGE = 0.9
+#: Up to this many inputs, optimal and arcsine points differ little.
+_ALIKE = 2
 _BORDERS = {"min_border_left": 12, "min_border_right": 0, "min_border_top": 6, "min_border_bottom": 6}
 
 
@@ -62,7 +63,7 @@ class CloudsView(View):
             "Marginal densities": Sketch("marginals", 290, low),
             "Ratio of the densities": Sketch("ratio", 290, low),
             "Error of a fit": Sketch("fits", 290, low, "xy"),
-            "Spectra": Sketch("spectra", 290, low, "y"),
+            "Spectra": Sketch("spectra", 290, low),
         }
         self._words = style.html(css_classes=["clouds-caption"])
         self._verdict = style.html(css_classes=["clouds-verdict"])
@@ -138,11 +139,10 @@ class CloudsView(View):
             corner = is_outer.all(axis=1).mean() if M and self.store.N > 1 else np.nan
             deviation = formats.rough(np.abs(cloud.eigenvalues - 1).max())
             rows.append((style.named(measure, MEASURES[measure]), *map(formats.percent, (edge, corner)), deviation))
-        header = "", f"Outer tenth of {clouds.names[0]}", "Of both", "[G−I]"
-        note = (
-            "[arcsine|Arcsine] points crowd the ends of every input at once. [optimal|Optimal] ones do so only as far "
-        )
-        note += "as the terms need, and spare the corners."
+        header = "", f"Outer tenth of {clouds.names[0]}", "In the corners", "[G−I]"
+        note = "[arcsine|Arcsine] points crowd the ends of every input at once; [optimal] ones only as the terms need. "
+        if self.store.N <= _ALIKE:
+            note += "With so few inputs the two are nearly alike. They part ways as [N] rises."
         return f"<p>{explain(text)}</p>{style.table(header, rows)}{style.footnote(explain(note))}"
 
 
@@ -168,22 +168,22 @@ def _ratio(clouds: Clouds, has_pair: bool) -> Drawing:
         Series("Along one input", clouds.grid, optimal.density / arcsine.density, style.GREY),
     ]
     if has_pair:
-        colour = style.COLOURS["optimal"]
-        series.append(Series("From corner to corner", clouds.grid, optimal.diagonal / arcsine.diagonal, colour))
+        ratio = optimal.diagonal / arcsine.diagonal
+        series.append(Series("From corner to corner", clouds.grid, ratio, style.COLOURS["adaptive"]))
     return Drawing("Optimal ÷ arcsine", clouds.names[0], "Ratio of densities", series, y_range=(0, 2))
 
 
 def _spectra(clouds: Clouds) -> Drawing:
     rank = np.arange(1, clouds.terms + 1)
     series = [
-        Series("", rank, cloud.eigenvalues.clip(_SMALLEST_DRAWN, 100), style.COLOURS[measure])
+        Series("", rank, cloud.eigenvalues, style.COLOURS[measure])
         for measure, cloud in reversed(clouds.by_measure.items())
     ]
     for label, limit in (("[G−I] ≤ ½ between these", 0.5), ("", 1.5)):
         series.append(Series(label, rank[[0, -1]], [limit] * 2, style.GREY, "dashed", width=1.5))
-    return Drawing(
-        "[eigenvalue|Eigenvalues] of [G]", "From least to greatest", "Eigenvalue", series, "y", y_range=(0.009, 20)
-    )
+    values = np.concatenate([own.y for own in series])
+    heights = (0.0, 1.1 * min(values.max(), 5))
+    return Drawing("[eigenvalue|Eigenvalues] of [G]", "From least to greatest", "Eigenvalue", series, y_range=heights)
 
 
 def _fits(trials: Trials, terms: int, M: int) -> Drawing:
@@ -195,7 +195,7 @@ def _fits(trials: Trials, terms: int, M: int) -> Drawing:
     series.append(Series("[G−I] ≤ ½", [], [], style.GREY, None, 9))
     series.append(Series("Now", [M or np.nan] * 2, [0.5, 200], style.GREY, "dashed", width=1.5))
     ranges = (min(terms, 40), 1.2 * MAX_POINTS), (0.8, 120)
-    return Drawing("What it does to the fit of a bump", "Points M", "Error ÷ best possible", series, "xy", *ranges)
+    return Drawing("Fitting the bump 1/(1 + 25 mean [y]²)", "Points M", "Error ÷ best possible", series, "xy", *ranges)
 
 
 def _verdict(trials: Trials) -> str:
@@ -212,5 +212,6 @@ def _verdict(trials: Trials) -> str:
         rows.append((style.named(measure, MEASURES[measure]), good, stable))
     header = "Points needed", f"For a fit within {_GOOD} times the best", "For [G−I]&nbsp;≤&nbsp;½"
     text = "[G−I]&nbsp;≤&nbsp;½ guarantees a good fit of any function, but a fit can be good well before that: only "
-    text += "[eigenvalue|eigenvalues] near 0 do harm. That is why a converged result may show a larger figure."
+    text += "[eigenvalue|eigenvalues] near 0 do harm. That is why a converged result may show a larger figure. "
+    text += "“Optimal” is about that guarantee; on one function and one draw, other points can win."
     return style.table(header, rows) + style.footnote(explain(text))

@@ -25,7 +25,7 @@ _SUM = "[S] = ∑<sub>[ℓ] ≤ [L]</sub> [Π]<sub>[m]</sub> ([fℓ] − [fℓ|<
 
 class ConvergenceView(ExperimentView):
     def build(self) -> pn.viewable.Viewable:
-        self._chart = Chart(380, layout.height(395, least=250), "log", "log")
+        self._chart = Chart(380, layout.height(420, least=250), "log", "log")
         plot = self._chart.plot
         empty: dict[str, list[float]] = {name: [] for name in _HEADINGS}
         self._sources = {method: ColumnDataSource(dict(empty), name=f"convergence-{method}") for method in METHODS}
@@ -94,11 +94,12 @@ class ConvergenceView(ExperimentView):
 
 def _goal(store: Store, N: int) -> str:
     setup = store.setup
+    inputs = formats.count(N, "uncertain input")
     accuracy = formats.number(store.tolerance)
     if setup.problem.relative:
         accuracy = f"{formats.number(100 * store.tolerance)}% of its [std]"
     return (
-        f"We fit a [surrogate|polynomial] that predicts {setup.subject} from [y|{formats.count(N, 'uncertain input')}], "
+        f"We fit a [surrogate|polynomial] that predicts {setup.subject} from [y|{inputs}], "
         f"to within {accuracy}, with as little solver [work] as we can."
     )
 

@@ -20,8 +20,8 @@ from polylevel_dashboard.widgets import controls
 
 _ESTIMATE = (
     "[μ|<i>μ̂</i>] = ∑ [f]([x]<sub><i>i</i></sub>) / [n]",
-    "[band|half-width] = (2.58/[n]) [spectrum|√((1 − <i>n</i>/<i>λ</i>₀) ∑<sub><i>k</i> ≥ 1</sub> |<i>ŷ<sub>k</sub></i>|²/"
-    "<i>λ<sub>k</sub></i>)], before calibration",
+    "[band|half-width] = (2.58/[n]) [spectrum|√((1 − <i>n</i>/<i>λ</i>₀) ∑<sub><i>k</i> ≥ 1</sub> "
+    "|<i>ŷ<sub>k</sub></i>|²/<i>λ<sub>k</sub></i>)], before calibration",
 )
 _SHOWN_POINTS = 128
 _BAND_FROM = 256

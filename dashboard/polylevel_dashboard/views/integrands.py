@@ -2,7 +2,10 @@
 
 _X = "[x]<sub><i>j</i></sub>"
 FORMULAS = {
-    "Keister": ("[f] = π<sup>[d]/2</sup> cos √(∑ <i>z<sub>j</sub></i>²/2)", f"<i>z<sub>j</sub></i> is the normal quantile of {_X}"),
+    "Keister": (
+        "[f] = π<sup>[d]/2</sup> cos √(∑ <i>z<sub>j</sub></i>²/2)",
+        f"<i>z<sub>j</sub></i> is the normal quantile of {_X}",
+    ),
     "Oscillation": (f"[f] = sin ∑ <i>j</i> {_X}/2",),
     "Product peak": (f"[f] = ∏ 1/(1 + 25 ({_X} − 0.3)²)",),
     "Corner peak": (f"[f] = (1 + ∑ {_X}/5)<sup>−6</sup>",),
@@ -12,4 +15,4 @@ FORMULAS = {
     "Normal orthant": ("[f] = the chance that six normals with correlation ½ are all negative, one after another",),
     "Asian option": ("[f] = e<sup>−0.05</sup> max(the geometric mean of 12 monthly prices − 100, 0)",),
     "Fading product": (f"[f] = ∏ (1 + ({_X} − ½)/<i>j</i>²)",),
-}  # fmt: skip
+}

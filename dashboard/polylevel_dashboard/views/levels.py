@@ -68,9 +68,9 @@ def _notes(result: pl.Result, deviation: float) -> str:
     if result.reused_work:
         notes.append(f"Work of {formats.number(result.reused_work)} came from the store.")
     if result.extrapolated:
-        notes.append("The corrections shrink steadily, so the result includes [extrapolation].")
+        notes.append("The corrections shrink steadily, so the remaining ones are [extrapolation|predicted and added].")
     if result.dropped_levels:
         notes.append(f"Dropped because they did not help: level {', '.join(map(str, result.dropped_levels))}.")
     if deviation > 0.5:
-        notes.append("[G−I]&nbsp;≤&nbsp;½ would guarantee a fit but is not needed: fresh runs test each fit instead.")
+        notes.append("[G−I] measures the points, not the fit: above ½ is no fault, since fresh runs test each fit.")
     return " ".join(notes)

@@ -37,12 +37,13 @@ def _saving(progress: Progress, works: dict[str, float]) -> str:
     if single is None:
         return f"<b>By its own estimate, [multilevel] took {_compared(ratios['adaptive'])} a [single-level] would.</b>"
     bound = "" if single.converged else "at least "
+    adaptive = bound + _compared(ratios["adaptive"]) if "adaptive" in ratios else ""
     if "theorem" not in ratios:
-        return f"<b>For the same error, the [adaptive] method took {bound}{_compared(ratios['adaptive'])} a single level.</b>"
+        return f"<b>For the same tolerance, the [adaptive] method took {adaptive} a single level.</b>"
     # These two differ in nothing but their levels, so only their ratio is what levels save.
-    text = f"<b>For the same tolerance, [multilevel] took {bound}{_compared(ratios['theorem'])} a single [level].</b>"
-    if "adaptive" in ratios and (further := works["theorem"] / works["adaptive"]) > 1.2:
-        text += f" Learning as it goes, the [adaptive] form took {formats.rough(further)} times less again."
+    text = f"<b>By the [theorem]'s rule, [multilevel] took {bound}{_compared(ratios['theorem'])} a single [level].</b>"
+    if adaptive:
+        text += f" The [adaptive] form, which picks terms and runs as it goes, took {adaptive} a single level."
     return text
 
 

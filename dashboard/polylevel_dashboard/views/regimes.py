@@ -33,7 +33,7 @@ _STAR = "#1f3a56"
 
 
 class RegimesView(View):
-    lead = "A single level pays for the mesh and for the polynomials. [multilevel|Multilevel] pays only for the harder one."
+    lead = "A single level pays for the mesh and for the polynomials; [multilevel] only for the harder of them."
     statement = (theory.USUAL, theory.IMPROVED, theory.SINGLE)
 
     def settings(self) -> set[str]:
@@ -157,7 +157,8 @@ def _describe(rates: pl.Rates, tolerance: float, origin: str) -> str:
         return explain(f"<p>{origin}</p>") + table
     lead = (
         f"So each further digit widens the multilevel lead <b>{formats.number(10**gain)} times</b>, to a factor of "
-        f"{formats.rough(tolerance**-gain)} at [ε]&nbsp;=&nbsp;{formats.number(tolerance)}, constants and logarithms aside."
+        f"{formats.rough(tolerance**-gain)} at [ε]&nbsp;=&nbsp;{formats.number(tolerance)}, "
+        "constants and logarithms aside."
     )
     return f"<p>{explain(theory.regime(rates))}</p>{table}" + explain(
         f'<p style="margin-top:8px">{lead}</p>{style.footnote(origin)}'

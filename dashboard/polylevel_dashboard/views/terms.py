@@ -112,6 +112,7 @@ def _pictures(result: pl.Result, cells: list[Cells], limits: tuple[float, float]
     )
     if len(result.surrogate.inputs) > 2:
         axes += " A cell gathers all terms with those two degrees."
-    keys = f'<div class="keys">{explain("<span>Size of the [c|coefficient]</span>")}{scale(style.SHADES, *limits, is_logarithmic=True)}</div>'
+    colours = scale(style.SHADES, *limits, is_logarithmic=True)
+    keys = f'<div class="keys"><span>{explain("Size of the [c|coefficient]")}</span>{colours}</div>'
     width = "300px" if len(cells) < 4 else "max(160px, min(24vh, 22cqw))"
     return f'<p>{axes}</p>{keys}<div class="pictures" style="--side:{width}">{"".join(figures)}</div>'

@@ -1,5 +1,7 @@
 """The complexity theorem in words and in symbols."""
 
+import math
+
 import polylevel as pl
 from polylevel_dashboard import formats
 
@@ -18,19 +20,24 @@ SINGLE = "single level: [λ] = [γ]/[βw] + [σ]/[α]"
 def regime(rates: pl.Rates) -> str:
     """With glossary marks."""
     theory = pl.complexity(rates)
-    sign = {"polynomial": "&lt;", "balanced": "="}.get(theory.regime, "&gt;")
-    gamma, beta, sigma, alpha = map(formats.number, (rates.gamma, rates.beta_s, rates.sigma, rates.alpha))
-    comparison = f"[γ]/[βs] = {gamma}/{beta} {sign} [σ]/[α] = {sigma}/{alpha}".replace(" = ", "&nbsp;=&nbsp;")
-    return f"<b>{_HARDER[theory.regime]}:</b> {comparison}."
+    mesh, degree = (formats.number(round(own, 2)) for own in (rates.gamma / rates.beta_s, rates.sigma / rates.alpha))
+    return (
+        f"<b>{_HARDER[theory.regime]}.</b> A finer mesh alone has the slope [γ]/[βs]&nbsp;=&nbsp;{mesh}, and a higher "
+        f"degree alone [σ]/[α]&nbsp;=&nbsp;{degree}."
+        + " A single level pays their sum, multilevel the larger."
+        * (rates.beta_w == rates.beta_s)
+    )
 
 
 def formulas(rates: pl.Rates | None) -> tuple[str, ...]:
     """Those that give this problem's slopes."""
     if rates is None:
         return ("[work] ≈ constant × [ε]<sup>−[λ]</sup>",)
-    return BOUND, IMPROVED if pl.complexity(rates).regime == "improved" else USUAL, SINGLE
+    found = pl.complexity(rates)
+    bound = f"{BOUND}, with [t] = {formats.number(found.log_power)}"
+    return bound, IMPROVED if found.regime == "improved" else USUAL, SINGLE
 
 
 def for_a_digit(exponent: float) -> str:
     """The factor on the work for a tenth of the error."""
-    return f"×&nbsp;{formats.number(10**exponent)}" if exponent == exponent else "–"
+    return f"×&nbsp;{formats.number(10**exponent)}" if math.isfinite(exponent) else "–"

@@ -22,8 +22,8 @@ from polylevel_dashboard.widgets import controls
 
 _HEADER = ("", "[λ|Slope] by the [theorem]", "Slope measured", "Work for a tenth of the error")
 _CAVEAT = (
-    "Slopes are measured over the last two decades of error. The theorem's is a worst case as [ε] → 0, without its "
-    "logarithms, so smooth problems can do better, and short runs worse."
+    "A slope is measured over the last hundredfold fall in error. The theorem's is a worst case for tiny errors, so "
+    "smooth problems do better. A curve that ends upright spent its last work on [checks|making sure] of its error."
 )
 _WHERE_WORK_GOES = {
     "polynomial": "most work goes to the coarsest level",
@@ -66,7 +66,7 @@ class WorkView(ExperimentView):
         self.statement = theory.formulas(progress.rates)
         self.hint = "Tighten the tolerance: a curve that bends towards flat is converging faster than any power of [ε]."
         if store.problem == "elliptic":
-            self.hint = "Raise [N], or lower [s], until [σ]/[α] passes [γ]/[βs]: only then does multilevel steepen."
+            self.hint = "Raise [N], or lower [s]: multilevel steepens only once the polynomials are the harder part."
         exponents = _exponents(progress.rates)
         curves = {method: frontier(progress.traces.get(method, Trace()).points, store.unit) for method in METHODS}
         errors, works = (np.concatenate([curve[name] for curve in curves.values()]) for name in ("error", "work"))
@@ -149,12 +149,10 @@ def _regime(progress: Progress) -> str:
             "<p>No rates are declared here, so the [theorem] predicts nothing, and only the [adaptive] method runs.</p>"
         )
     found = pl.complexity(rates)
-    text = f"<p>{theory.regime(rates)} So as [ε]&nbsp;→&nbsp;0, {_WHERE_WORK_GOES[found.regime]}"
-    text += f", and [t]&nbsp;=&nbsp;{formats.number(found.log_power)}.</p>"
+    text = f"<p>{theory.regime(rates)}</p><p>As [ε]&nbsp;→&nbsp;0, the theorem says, {_WHERE_WORK_GOES[found.regime]}."
     result = progress.traces["theorem"].result
     if result and len(result.levels) > 1:
         works = [level.work for level in result.levels]
         coarsest, finest = (formats.percent(work / sum(works)) for work in (works[0], works[-1]))
-        text += f"<p>In the theorem's run here, the coarsest level took {coarsest} of the fits' work, and the finest "
-        text += f"{finest}.</p>"
-    return text
+        text += f" In its run here, the coarsest took {coarsest} of the fits' work, and the finest {finest}."
+    return f"{text}</p>"

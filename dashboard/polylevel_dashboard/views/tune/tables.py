@@ -122,6 +122,7 @@ def notes(pilot: pl.Pilot) -> str:
     return style.footnote(
         explain(
             f"The [pilot] cost {formats.rough(pilot.work)}, and reached degree {pilot.degree} and level "
-            f"{len(pilot.costs) - 1}. The rates carry it further, and set the [theorem]'s plan. Work includes the [checks]."
+            f"{len(pilot.costs) - 1}. The rates carry it further, and set the [theorem]'s plan. "
+            "Work includes the [checks]."
         )
     )
