@@ -94,11 +94,11 @@ def burst(visitor: Visitor, changes: int, seed: int) -> None:
 
 
 def settled(visitor: Visitor) -> str:
-    """What the page shows once nothing runs and nothing has changed for a second."""
+    """What the page shows once nothing runs and nothing has changed for a moment."""
     shown = None
     while True:
         visitor.wait_until_idle()
-        time.sleep(1)
+        time.sleep(0.6)
         tables = visitor.page.locator(".plan table:visible").all_inner_texts()
         earlier, shown = shown, json.dumps([visitor.page.evaluate(_SHOWN), tables])
         if shown == earlier:

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Set
 
 import panel as pn
-import panel_material_ui as mui
 
 from polylevel_dashboard.glossary import GLOSSARY
 from polylevel_dashboard.store import Store
 from polylevel_dashboard.widgets import controls
 from polylevel_dashboard.widgets.insist import insist
+from polylevel_dashboard.widgets.number import NumberField
 
 #: Each one's label, and its word in the glossary.
 _SLIDERS = {
@@ -25,8 +25,9 @@ class Sidebar:
     def __init__(self, store: Store, stop: Callable[..., None], start: Callable[..., None]) -> None:
         self._store = store
         wide = {"sizing_mode": "stretch_width"}
-        self._stop = mui.Button(label="Stop", on_click=stop, margin=(4, 10), **wide)
-        self._start = mui.Button(label="Start", on_click=start, variant="outlined", width=110, margin=(4, 10, 4, 0))
+        # Bokeh's own buttons, since React's can be left disabled by two changes in quick succession.
+        self._stop = pn.widgets.Button(label="Stop", on_click=stop, color="primary", margin=(4, 10), **wide)
+        self._start = pn.widgets.Button(label="Start", on_click=start, color="primary", width=110, margin=(4, 10, 4, 0))
         problem = controls.select(store.param.problem, "Problem", margin=(16, 10, 10, 10), **wide)
         self._widgets: dict[str, pn.viewable.Viewable] = {
             "problem": problem,
@@ -35,7 +36,7 @@ class Sidebar:
                 for name, (label, word) in _SLIDERS.items()
             },
             "budget": controls.slider(store.param.budget, "Time budget"),
-            "seed": controls.whole_number(store.param.seed, "Random seed", margin=(4, 10), **wide),
+            "seed": NumberField.linked(store.param.seed, label="Random seed", margin=(10, 10), **wide),
             "run": pn.Row(self._stop, self._start, **wide),
         }
         self.contents = [pn.Column(*self._widgets.values(), margin=(6, 0), **wide)]
@@ -46,5 +47,5 @@ class Sidebar:
         for name, widget in self._widgets.items():
             widget.visible = name in shown or (name == "run" and is_running and problem.is_own)
         insist(self._widgets["tolerance"], label="Relative tolerance" if problem.relative else "Tolerance ε")
-        insist(self._stop, disabled=not is_running)
-        insist(self._start, label="Start" if problem.is_own else "Run again", disabled=is_running)
+        self._stop.disabled = not is_running
+        self._start.param.update(label="Start" if problem.is_own else "Run again", disabled=is_running)

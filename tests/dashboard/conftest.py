@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from browser import Visitor, chromium, find_chromium, serving
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=40_000)
 
 
 @pytest.fixture(scope="module")

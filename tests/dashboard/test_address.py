@@ -7,17 +7,26 @@ from hypothesis import strategies as st
 
 import polylevel as pl
 from polylevel_dashboard.address import from_query, to_query
+from polylevel_dashboard.pins import Pin
 from polylevel_dashboard.settings import PRESETS
 from polylevel_dashboard.store import Store
 
 ROWS = st.lists(
     st.tuples(st.integers(0, 9), st.integers(0, 99), st.sampled_from([1.5, 4, 2.125])), min_size=1, max_size=4
 ).map(tuple)
+PINS = st.builds(
+    lambda rows, measure, setup, seed, letter: Pin(rows, measure, *setup, seed, letter),
+    ROWS,
+    st.sampled_from(["optimal", "input"]),
+    st.sampled_from([("elliptic", (3, 2, 1, 6)), ("log-diffusion", (50, 1)), ("cookies", ())]),
+    st.integers(0, 99),
+    st.sampled_from("ABCDEFGH"),
+)
 SPECIAL = {
     "rows": ROWS,
-    "pins": st.lists(st.tuples(ROWS, st.sampled_from(["optimal", "input"])), max_size=5).map(tuple),
+    "pins": st.lists(PINS, max_size=8, unique_by=lambda pin: pin.letter).map(tuple),
     "rates": st.tuples(*[st.sampled_from([0.05, 2, 3.72])] * 5),
-    "point": st.lists(st.integers(0, 100), max_size=4).map(tuple),
+    "point": st.lists(st.integers(0, 100), min_size=1, max_size=4).map(tuple),
     "measured": st.booleans(),
 }
 
@@ -58,12 +67,18 @@ def test_an_address_as_people_type_it():
     assert to_query(Store(problem="cookies"), {}) == "problem=cookies"
 
 
-def test_a_new_problem_forgets_the_old_ones_plans():
-    store = Store(fill="edited", rows=((0, 2, 4),), pins=((((0, 2, 4),), "optimal"),), N=5, measured=True)
+def test_pins_that_name_no_setting_take_that_of_their_address():
+    values, _ = from_query(Store(), {"pins": "0:8:4@optimal_2:6:3@arcsine", "N": "3", "seed": "5"})
+    assert [pin[2:] for pin in values["pins"]] == [("elliptic", (3, 2, 1, 3), 5, letter) for letter in "AB"]
+
+
+def test_a_new_problem_forgets_the_old_ones_plan_but_not_its_pins():
+    pins = (Pin(((0, 2, 4),), "optimal", "elliptic", (5, 2, 1, 3), 0, "A"),)
+    store = Store(fill="edited", rows=((0, 2, 4),), pins=pins, N=5, measured=True)
     store.N = 4
     assert store.rows and store.pins and not store.measured
     store.problem = "ishigami"
-    assert (store.fill, store.rows, store.pins, store.tolerance, store.N) == ("theorem", (), (), 1e-2, 4)
+    assert (store.fill, store.rows, store.pins, store.tolerance, store.N) == ("theorem", (), pins, 1e-2, 4)
 
 
 def test_there_is_a_preset_for_each_experiment_and_each_regime():

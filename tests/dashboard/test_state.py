@@ -11,12 +11,12 @@ import polylevel as pl
 from polylevel_dashboard import show
 from polylevel_dashboard.cli import main
 from polylevel_dashboard.compute import uploads
-from polylevel_dashboard.compute.clouds import INDEX_SETS, MAX_TERMS, draw_clouds
+from polylevel_dashboard.compute.clouds import INDEX_SETS, MAX_TERMS, draw_clouds, highest_degree
 from polylevel_dashboard.compute.experiment import Point, experiment, methods_for
+from polylevel_dashboard.compute.slopes import fitted_exponent, frontier
 from polylevel_dashboard.settings import PROBLEMS, Settings
 from polylevel_dashboard.store import Store
 from polylevel_dashboard.views.experiment import status
-from polylevel_dashboard.views.work import fitted_exponent, frontier
 
 
 def never():
@@ -49,7 +49,7 @@ def test_each_problem_converges(problem):
 def test_a_setting_that_is_too_hard_ends_with_a_reason(changes):
     progress = finished(tolerance=1e-6, budget=0.5, **changes)
     assert all(trace.ending and not trace.converged for trace in progress.traces.values())
-    assert "loosen the tolerance" in status(progress, None).lower()
+    assert "loosen the tolerance" in status(progress, None, progress.traces).lower()
 
 
 def test_an_error_that_the_reference_cannot_resolve_is_not_called_true(monkeypatch):
@@ -67,14 +67,14 @@ def test_the_fitted_slope_of_a_power_law():
 @pytest.mark.parametrize("index_set", INDEX_SETS)
 @pytest.mark.parametrize("N", [1, 3, 10])
 def test_each_cloud_lies_over_its_own_density(index_set, N):
-    (clouds,) = draw_clouds(N, index_set, 3, 4000 if N < 10 else 500, (N - 1, 0), 0, never)
+    (clouds,) = draw_clouds(
+        N, index_set, min(3, highest_degree(N, index_set, MAX_TERMS)), 4000 if N < 10 else 500, (N - 1, 0), 0, never
+    )
     assert clouds.terms <= MAX_TERMS
     for cloud in clouds.by_measure.values():
         inner = np.abs(clouds.grid) < 0.75
-        drawn = np.mean((np.abs(cloud.points) < 0.75).all(axis=1))
-        assert drawn == pytest.approx(
-            cloud.density[np.ix_(inner, inner)].mean() * 0.75**2, abs=2 / len(cloud.points) ** 0.5
-        )
+        drawn = np.mean(np.abs(cloud.points[:, 0]) < 0.75)
+        assert drawn == pytest.approx(cloud.density[inner].mean() * 0.75, abs=2 / len(cloud.points) ** 0.5)
 
 
 def test_a_busy_port_is_explained(capsys):

@@ -2,38 +2,20 @@
 
 import csv
 import io
-import time
 
 import numpy as np
 import pytest
 from scipy import stats
 
 import polylevel as pl
+from drawing import drawn, run_script
+from polylevel_dashboard.pins import Pin
 from polylevel_dashboard.settings import PROBLEMS, own_problem
 from polylevel_dashboard.spreadsheet import to_csv
 from polylevel_dashboard.store import PICTURES, VIEWS, Store
-from polylevel_dashboard.tasks import Tasks
-from polylevel_dashboard.views import VIEW_CLASSES
 
-CASES = [{"view": view} for view in VIEWS if view not in ("surrogate", "data")]
+CASES = [{"view": view} for view in VIEWS if view not in ("surrogate", "data", "lesson")]
 CASES += [{"view": "surrogate", "picture": picture} for picture in PICTURES]
-
-
-def drawn(store, start=False):
-    tasks = Tasks()
-    view = VIEW_CLASSES[store.view](store, tasks)
-    if start:
-        tasks.start()
-    view.refresh()
-    while tasks.is_running:
-        time.sleep(0.01)
-        view.refresh()
-    return view
-
-
-def run_script(view, **names):
-    exec(view.script(), names)
-    return names
 
 
 def name_of(case):
@@ -89,7 +71,7 @@ def test_no_address_spends_a_users_own_runs(case):
         return np.column_stack([np.exp(y[:, 0] / 4) + 4.0**-level, y[:, 1]])
 
     model = pl.Model.hierarchy(solver, {"=1+2": stats.norm(), "q": stats.uniform()}, cost=lambda level: 2**level)
-    pins = ((((0, 30, 4),), "optimal"),)
+    pins = (Pin(((0, 30, 4),), "optimal", "own", (), 0, "A"),)
     store = Store(own_problem(model), integrand="The current problem", measured=True, pins=pins, degree=1, N=1, **case)
     drawn(store)
     assert runs == []
@@ -102,7 +84,7 @@ def test_no_address_spends_a_users_own_runs(case):
 @pytest.mark.parametrize("problem", ["ishigami", "borehole", "log-diffusion"])
 def test_the_tuner_opens_on_a_plan_that_can_run(problem):
     table = drawn(Store(view="tune", problem=problem)).tables()["Predicted and measured"]
-    std = {"ishigami": 3.72, "borehole": 45.6, "log-diffusion": np.inf}[problem]
+    std = {"ishigami": 3.72, "borehole": 45.6, "log-diffusion": 6.6e-4}[problem]
     assert table["predicted error"][0] < 0.011 * std
 
 

@@ -36,6 +36,13 @@ def test_the_work_on_the_elliptic_problem(N, tol, most):
     assert np.median([result.other_work / model.cost(result.L + 1) for result in results]) == 1
 
 
+def test_the_differences_are_those_of_the_levels():
+    model = pl.problems.mixed_regularity(2, 2, 1, 3)
+    y = np.random.default_rng(0).uniform(-0.9, 0.9, (20, 2))
+    for level, difference in enumerate(pl.approximate(model, 1e-4, rng=0).differences):
+        assert difference(y) == pytest.approx(model(y, level) - (model(y, level - 1) if level else 0), rel=0.02)
+
+
 def test_extrapolation_is_reported_and_can_be_switched_off():
     model = pl.problems.mixed_regularity(2, 2, 1, 3)
     on, off = (pl.approximate(model, 1e-4, extrapolate=choice, rng=0) for choice in (True, False))

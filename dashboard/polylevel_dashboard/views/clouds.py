@@ -1,6 +1,7 @@
 """Points from the three measures, how they differ, and what that does to a fit."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import panel as pn
@@ -17,6 +18,7 @@ from polylevel_dashboard.views.base import View, standing
 from polylevel_dashboard.views.pair import Pair
 from polylevel_dashboard.views.space import SpaceChoice
 from polylevel_dashboard.widgets import controls
+from polylevel_dashboard.widgets.number import NumberField
 
 _BINS = 20
 #: A fit counts as good within this factor of the best polynomial's error.
@@ -24,7 +26,7 @@ _GOOD = 1.5
 _EDGE = 0.9
 #: Up to this many inputs, optimal and arcsine points differ little.
 _ALIKE = 2
-_BORDERS = {"min_border_left": 12, "min_border_right": 0, "min_border_top": 6, "min_border_bottom": 6}
+_BORDERS: dict[str, Any] = {"min_border_left": 12, "min_border_right": 0, "min_border_top": 6, "min_border_bottom": 6}
 
 
 class CloudsView(View):
@@ -47,7 +49,7 @@ class CloudsView(View):
         self._space = SpaceChoice(self.store, MAX_TERMS)
         counts = {"Draw 1": 1, "Draw 100": 100, "Reset": -MAX_POINTS}
         buttons = [controls.button(label, partial(self._add, count), align="end") for label, count in counts.items()]
-        count = controls.whole_number(self.store.param.M, "Points M", width=84, margin=(0, 4, 6, 10))
+        count = NumberField.linked(self.store.param.M, label="Points M", width=90, margin=(10, 4, 6, 10))
         return [*self._space.widgets, pn.Row(count, *buttons, margin=0), pn.Row(*self._pair.widgets, margin=0)]
 
     def build(self) -> pn.viewable.Viewable:

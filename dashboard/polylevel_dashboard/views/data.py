@@ -15,6 +15,7 @@ from polylevel_dashboard.jobs import WORKERS
 from polylevel_dashboard.views.base import View
 from polylevel_dashboard.views.moments import describe_statistics
 from polylevel_dashboard.widgets.insist import insist
+from polylevel_dashboard.widgets.number import NumberField
 
 _INVITATION = (
     "<p>Upload a CSV file or a workbook with a header and one row for each run: a column for each input, one for the "
@@ -40,7 +41,7 @@ class _ColumnRow:
         self._table, self._name = table, name
         compact = {"size": "small", "margin": (6, 4)}
         self._role = mui.Select(label="Role", options=uploads.ROLES, value=role, width=170, **compact)
-        self._numbers = [pn.widgets.FloatInput(width=120, margin=(0, 4, 6, 4)) for _ in range(2)]
+        self._numbers = [NumberField(width=120, margin=compact["margin"]) for _ in range(2)]
         title = style.html(f"<b>{escape(name)}</b>", sizing_mode=None, width=110, align="center")
         title.styles = {"overflow-wrap": "anywhere"}
         self.layout = layout.flow(title, self._role, pn.Row(*self._numbers, margin=0), align="flex-end")
@@ -51,7 +52,7 @@ class _ColumnRow:
 
     @property
     def choice(self) -> uploads.Choice:
-        return uploads.Choice(self._name, self._role.value, *(number.value or 0.0 for number in self._numbers))
+        return uploads.Choice(self._name, self._role.value, *(number.value for number in self._numbers))
 
     def _suggest(self, *_: object) -> None:
         law = uploads.LAWS.get(self._role.value)

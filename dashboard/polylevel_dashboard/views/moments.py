@@ -30,9 +30,8 @@ def describe_statistics(result: pl.Result, colour: str, most: int) -> str:
     has_error = bool(np.isfinite(result.error))
     rows = []
     for name, first, total in shown:
-        limits = (
-            " to ".join(formats.percent(float(end)) for end in surrogate.sobol_interval(total)) if has_error else "–"
-        )
+        ends = (formats.percent(float(end)) for end in surrogate.sobol_interval(total))
+        limits = " to ".join(dict.fromkeys(ends)) if has_error else "–"
         rows.append((escape(name), style.bar(first, colour), style.bar(total, colour), limits))
     header = "Share of the variance", "[first|Alone]", "[total|In total]", "Range of the total"
     rest = style.footnote(f"The {most} largest of {len(indices)} inputs.") * (len(indices) > most)

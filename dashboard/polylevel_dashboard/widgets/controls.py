@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import panel as pn
 import panel_material_ui as mui
 import param
 
@@ -41,20 +40,3 @@ def slider(parameter: param.Integer | param.Selector, label: str, **options: Any
 def end_at_last_option(widget: mui.DiscreteSlider) -> None:
     """Until its options change it ends at 100, and quick key presses can then send a position past the last."""
     widget.param.trigger("options")
-
-
-def whole_number(parameter: param.Integer, label: str, **options: Any) -> pn.widgets.IntInput:
-    """Panel's own field, which keeps to its bounds. An empty one takes its last value back."""
-    owner, name = parameter.owner, parameter.name
-    start, end = parameter.bounds
-    field = pn.widgets.IntInput(label=label, value=getattr(owner, name), start=start, end=end, **options)
-
-    def take(event: param.parameterized.Event) -> None:
-        if event.new is None:
-            pn.state.execute(lambda: field.param.update(value=getattr(owner, name)), schedule=True)
-        else:
-            setattr(owner, name, int(event.new))
-
-    field.param.watch(take, "value")
-    owner.param.watch(lambda event: field.param.update(value=event.new), name)
-    return field

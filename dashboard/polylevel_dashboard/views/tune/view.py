@@ -24,6 +24,7 @@ from polylevel_dashboard.views.tune.figures import Comparison, Entry, Staircase
 from polylevel_dashboard.widgets import controls
 from polylevel_dashboard.widgets.grid import Grid
 from polylevel_dashboard.widgets.insist import insist
+from polylevel_dashboard.widgets.number import NumberField
 
 _HINTS = {
     "theorem": "Run the theorem's plan and pin it, then fill from the pilot's optimum and compare the work.",
@@ -47,7 +48,7 @@ class TuneView(View):
     def controls(self) -> list[pn.viewable.Viewable]:
         fills = (fill for fill in FILLS if fill != "edited")
         self._fills = {fill: controls.button(FILLS[fill], partial(self._fill, fill)) for fill in fills}
-        self._L = pn.widgets.IntInput(label="Finest level", start=0, end=40, width=90, margin=(0, 0, 6, 10))
+        self._L = NumberField(label="Finest level", bounds=[0, 40], width=94, margin=(10, 0, 2, 10))
         self._L.param.watch(self._end_at, "value")
         self._run = controls.button("Run", self._measure, variant="contained")
         self._pin = controls.button("Pin", self._add_pin)
@@ -216,7 +217,7 @@ class TuneView(View):
         self._set_rows(tuple((level, degree, oversampling) for level, degree, oversampling in rows))
 
     def _end_at(self, event: Any) -> None:
-        if self._rows() and event.new is not None and (L := int(event.new)) != self._last_level():
+        if self._rows() and (L := int(event.new)) != self._last_level():
             if self.store.fill == "theorem":
                 self.store.param.update(L=L, measured=False)
             else:
