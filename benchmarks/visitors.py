@@ -35,10 +35,10 @@ def waiting(browser: Browser) -> None:
             heavy, waits = Visitor(browser, f"{url}app?{query}{_LONGEST}"), []
             stop = heavy.page.get_by_role("button", name="Stop")
             time.sleep(5)
-            for visitor, control in itertools.product((idle[0], idle[10]), "Ndrs"):
+            for visitor, control in itertools.product((idle[0], idle[len(VIEWS)]), "Ndrs"):
                 # A new seed each time, so that no result is ready.
                 first = visitor.wait_for_points()
-                visitor.type_into("Seed", np.random.default_rng().integers(100, 999_999))
+                visitor.type_into("Random seed", np.random.default_rng().integers(100, 999_999))
                 first = visitor.wait_for_points(unlike=first)
                 if not stop.is_enabled():
                     heavy.press("Run again")
@@ -82,10 +82,12 @@ def leaving(browser: Browser) -> None:
 
         for wave in range(10):
             # One in ten leaves in the middle of a run that would take two minutes.
-            queries = [f"seed={10 * wave + n}&N={1 + (n + wave) % 3}&view={view}" for n, view in enumerate(VIEWS)]
+            queries = [
+                f"seed={10 * wave + n}&N={1 + (n + wave) % 3}&view={view}" for n, view in enumerate(list(VIEWS)[:10])
+            ]
             group = [Visitor(browser, f"{url}app?{query}") for query in [*queries[:-1], heavy[wave % 4] + _LONGEST]]
             for visitor in group:
-                visitor.page.locator("canvas").first.wait_for(state="attached", timeout=180_000)
+                visitor.page.locator("canvas, .terms svg").first.wait_for(state="attached", timeout=180_000)
             for visitor in group:
                 visitor.page.close()
             if wave % 5 == 4:
