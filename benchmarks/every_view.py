@@ -44,7 +44,7 @@ _CHECKS = Path(__file__).with_name("page_checks.js").read_text(encoding="utf-8")
 def false_hints(visitor: Visitor) -> list[str]:
     page = visitor.page
     said = " ".join(page.locator(".hint:visible, .notice:visible").all_inner_texts())
-    labels = " ".join(page.locator("label:visible, button:visible").all_inner_texts())
+    labels = " ".join(page.locator("label:visible, legend:visible, button:visible").all_inner_texts())
     wanted = (label for advice, label in _ADVICE.items() if re.search(advice, said, re.IGNORECASE))
     return [f"“{said}” needs the control {label}" for label in wanted if not re.search(label, labels)]
 

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 import polylevel
+from polylevel_dashboard import glossary
 
 #: The sections, in order. A subpackage that is not here follows them, under its own name.
 TITLES = {
@@ -198,3 +199,4 @@ def _public_bases(value: Any) -> dict[str, type]:
 
 if __name__ == "__main__":
     Path(__file__).with_name("reference.md").write_text(render(), encoding="utf-8", newline="\n")
+    Path(__file__).with_name("glossary.md").write_text(glossary.as_markdown(), encoding="utf-8", newline="\n")

@@ -263,6 +263,7 @@ def test_the_copied_script_reproduces_the_download(visitor, tmp_path):
 
 
 def test_random_changes_leave_no_stale_plot(browser, visitor):
+    visitor.slide("budget", "Home", "ArrowRight")
     change_at_random(visitor, 12, seed=0)
     burst(visitor, 100, seed=0)
     assert stale_views(browser, visitor, ["Convergence", "Tune levels"]) == []
@@ -273,7 +274,7 @@ def upload(visitor, contents):
     visitor.page.locator("input[type=file]").set_input_files(file)
 
 
-def test_an_upload_is_fitted_and_its_names_stay_text(visitor):
+def test_an_upload_is_fitted_and_its_names_stay_text(visitor, tmp_path):
     names = ["<img src=x onerror=alert(1)>", "=1+2", "drag"]
     y = np.random.default_rng(0).random((200, 2))
     rows = [names, *([f"{value:.12f}".replace(".", ",") for value in (a, b, a + 2 * b)] for a, b in y)]
@@ -300,7 +301,8 @@ def test_an_upload_is_fitted_and_its_names_stay_text(visitor):
     page.get_by_role("button", name="Fit", exact=True).click()
     expect(report).to_contain_text("Row 3, column 'f' is empty")
 
-    upload(visitor, b"1" * (MAX_BYTES + 1))
+    (tmp_path / "large.csv").write_bytes(b"1" * (MAX_BYTES + 1))
+    page.locator("input[type=file]").set_input_files(tmp_path / "large.csv")
     expect(report).to_contain_text("past the limit of 30 MB")
     assert "exceeds" in visitor.errors.pop()
 
