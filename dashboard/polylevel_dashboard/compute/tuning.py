@@ -90,9 +90,9 @@ def run_pilot(settings: Settings, should_stop: Callable[[], bool]) -> Iterator[S
     try:
         pilot = pl.pilot(model, terms=pilot_terms(settings.setup), rng=settings.seed, **options)
     except ValueError as refusal:
-        if time.monotonic() - started < settings.budget / 2:
-            raise
-        raise ValueError("The pilot did not finish within the time budget. Raise that.") from refusal
+        is_late = time.monotonic() - started > settings.budget / 2
+        cause = "The pilot ran out of time. Raise the time budget." if is_late else str(refusal)
+        raise ValueError(cause.removesuffix(" Allow more, or lower terms=.")) from refusal
     timing = Timing.of_pilot(pilot, time.monotonic() - started) if settings.problem.is_own else Timing.measured(model)
     yield Survey(pilot, timing, advice.either(["loosen the tolerance", *advice.fewer_inputs(settings)]))
 

@@ -12,6 +12,7 @@ from polylevel_dashboard.plots.ranges import padded
 from polylevel_dashboard.plots.sketch import Drawing, Series
 
 _RUNS = 40
+_EDGE = 0.9
 _DEGREES = (4, 8, 12, 16, 20, 24)
 #: The cost of those runs on the finest level.
 _WORK = 40_960
@@ -23,7 +24,7 @@ _MULTILEVEL = style.COLOURS["theorem"]
 _SINGLE = style.COLOURS["single-level"]
 _INPUT = "Uncertain input y"
 _OUTPUT = "Stored heat f"
-_DIVISOR = "Divide the runs at each level by"
+_DIVISOR = "Ratio of each level's runs to the next one's"
 
 
 class Scene(NamedTuple):
@@ -90,12 +91,13 @@ def _fit(measure: str, degree: int) -> Drawing:
         Series(f"Fit of degree {degree}", GRID, draw.fit(GRID[:, None]), colour),
         Series(label, draw.y, draw.values, style.GREY, None, 9 * np.sqrt(draw.weights)),
     ]
+    ticks += [Series("", [y, y], [low, high], style.GREY, "dashed", width=1) for y in (-_EDGE, _EDGE)]
     title = f"{_RUNS} [{measure}] points, ticked below"
     return Drawing(title, _INPUT, _OUTPUT, series + ticks, x_range=(-1.02, 1.02), y_range=(low, high))
 
 
 def _near_edges(measure: str, degree: int) -> int:
-    return int(np.sum(np.abs(plate.typical_draw(measure, degree, _RUNS).y) > 0.9))
+    return int(np.sum(np.abs(plate.typical_draw(measure, degree, _RUNS).y) > _EDGE))
 
 
 def _uniform(degree: int) -> Scene:
@@ -130,7 +132,7 @@ def _optimal(degree: int) -> Scene:
             style.COLOURS["optimal"],
         ),
     ]
-    notice = f"{_near_edges('optimal', degree)} of the {_RUNS} points now lie within 0.1 of an edge, against "
+    notice = f"{_near_edges('optimal', degree)} of the {_RUNS} points now lie outside the dashed lines, against "
     notice += f"{_near_edges('input', degree)} before. The error is {formats.rough(optimal)}"
     if uniform > 1.5 * optimal:
         notice += f", which is {formats.rough(uniform / optimal)} times less than with uniform points."
@@ -158,10 +160,10 @@ def _corrections(level: int) -> Scene:
     ]
     return Scene(
         f"The correction of level {level} is {ratio} times smaller than level 0. So the percentage error of its fit "
-        f"may be {ratio} times larger, and do no more harm. So crude a fit takes few runs.",
+        f"may be {ratio} times larger, and do no more harm. A rough fit will do, and needs few runs.",
         (
             Drawing("Level 0 and the corrections", _INPUT, _OUTPUT, curves, y_range=padded([_correction(0), [0]])),
-            Drawing("The dearer, the smaller", "Level", "Relative to level 0", trends, "y"),
+            Drawing("The costlier, the smaller", "Level", "Relative to level 0", trends, "y"),
         ),
     )
 
@@ -179,7 +181,7 @@ def _spending(thinning: int) -> Scene:
     series = [
         Series("Multilevel", _THINNINGS, errors, _MULTILEVEL, dots=7),
         Series("", [thinning], chosen.errors[-1:], _MULTILEVEL, None, 16),
-        Series(f"The {_RUNS} fine runs of step 3", [1, _THINNINGS[-1]], [single] * 2, _SINGLE, "dashed"),
+        Series(f"{_RUNS} fine runs, at their best degree", [1, _THINNINGS[-1]], [single] * 2, _SINGLE, "dashed"),
     ]
     ratio = single / chosen.errors[-1]
     return Scene(
@@ -248,7 +250,7 @@ STEPS = (
         "A costly function",
         "A plate is heated, and how well it conducts depends on an uncertain number [y]. We want the stored heat "
         "[f] for every [y]. A solver computes it for one [y] at a time, on a mesh. Each mesh is a <b>[level]</b>: a "
-        "finer one is more accurate, and dearer.",
+        "finer one is more accurate, and costlier.",
         "Level", range(FINEST + 1), 1, _levels,
     ),
     Step(
@@ -267,7 +269,7 @@ STEPS = (
     ),
     Step(
         "Corrections shrink",
-        "Those runs were all on the finest mesh, which is dear. But the finest level is just level 0, plus the "
+        "Those runs were all on the finest mesh, which is costly. But the finest level is just level 0, plus the "
         "change from level 0 to level 1, plus the change from 1 to 2, and so on. Each change is a "
         "<b>[correction]</b>.",
         "Level", range(1, FINEST + 1), 3, _corrections,
@@ -275,7 +277,7 @@ STEPS = (
     Step(
         "Spend runs where they are cheap",
         f"We fit level 0 and each correction by a polynomial of its own, for the [work] that those {_RUNS} fine runs "
-        "cost. Level 0 is large and needs an accurate fit, but its runs are cheap. The last correction is dear, but "
+        "cost. Level 0 is large and needs an accurate fit, but its runs are cheap. The last correction is costly, but "
         "tiny.",
         _DIVISOR, _THINNINGS, _BEST_THINNING, _spending,
     ),
@@ -288,9 +290,9 @@ STEPS = (
     ),
     Step(
         "The theorem's slope",
-        "What does more accuracy cost? At a <b>[λ|slope]</b> of 1, a tenth of the error takes 10 times the work; at "
-        "2, it takes 100 times. Here a finer mesh has slope 1, and so has a higher degree. The [theorem] says that "
-        "a [single-level] pays their sum, 2, and multilevel only a little over the larger, 1.",
+        "Here a tenth of the error takes 10 times the cells in each run, and 10 times the runs. A [single-level] pays "
+        "both: 100 times the work, a <b>[λ|slope]</b> of 2 on logarithmic axes. Multilevel keeps the many runs coarse "
+        "and the fine runs few, so it pays little over 10 times: a slope of about 1. That is the [theorem].",
         "Finest level", range(1, FINEST + 1), FINEST, _slope,
     ),
 )  # fmt: skip

@@ -158,7 +158,8 @@ def _marginals(clouds: Clouds) -> Drawing:
     for measure, cloud in reversed(clouds.by_measure.items()):
         heights = np.histogram(cloud.points[:, 0], edges)[0] * _BINS / max(len(cloud.points), 1)
         series.append(Series("", np.repeat(edges, 2)[1:-1], np.repeat(heights, 2), style.COLOURS[measure], width=1))
-        series.append(Series(_label(measure), clouds.grid, cloud.density, style.COLOURS[measure]))
+        line = "dashed" if measure == "optimal" else "solid"
+        series.append(Series(_label(measure), clouds.grid, cloud.density, style.COLOURS[measure], line))
     title = "[ρ|Density] and histogram"
     return Drawing(title, clouds.names[0], "Times the uniform", series, y_range=(0, 4))
 
@@ -194,7 +195,7 @@ def _fits(trials: Trials, terms: int, M: int) -> Drawing:
         sizes, excess, deviations = np.reshape(own, (-1, 3)).T
         series.append(Series(_label(measure), sizes, excess, style.COLOURS[measure]))
         series.append(Series("", sizes[deviations <= 0.5], excess[deviations <= 0.5], style.COLOURS[measure], None, 9))
-    series.append(Series("[G−I] ≤ ½", [], [], style.GREY, None, 9))
+    series.append(Series("Dots: [G−I] ≤ ½", [], [], style.GREY, None, 9))
     series.append(Series("Now", [M or np.nan] * 2, [0.5, 200], style.GREY, "dashed", width=1.5))
     ranges = (min(terms, 40), 1.2 * MAX_POINTS), (0.8, 120)
     return Drawing("Fitting the bump 1/(1 + 25 mean [y]²)", "Points M", "Error ÷ best possible", series, "xy", *ranges)
@@ -211,9 +212,9 @@ def _verdict(trials: Trials) -> str:
         sizes = [trial.M for trial in own]
         good = first_from(sizes, [trial.excess <= _GOOD for trial in own])
         stable = first_from(sizes, [trial.deviation <= 0.5 for trial in own])
-        rows.append((style.named(measure, MEASURES[measure]), good, stable))
-    header = "Points needed", f"For a fit within {_GOOD} times the best", "For [G−I]&nbsp;≤&nbsp;½"
+        rows.append((style.named(measure, MEASURES[measure]), stable, good))
+    header = "Points needed", "For the guarantee, [G−I]&nbsp;≤&nbsp;½", f"For this fit within {_GOOD} times the best"
     text = "[G−I]&nbsp;≤&nbsp;½ guarantees a good fit of any function, but a fit can be good well before that: only "
     text += "[eigenvalue|eigenvalues] near 0 do harm. That is why a converged result may show a larger figure. "
     text += "“Optimal” is about that guarantee; on one function and one draw, other points can win."
-    return style.table(header, rows) + style.footnote(explain(text))
+    return f'{style.table(header, rows)}<p style="margin-top:6px">{explain(text)}</p>'

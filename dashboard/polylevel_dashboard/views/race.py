@@ -43,7 +43,7 @@ def _saving(progress: Progress, works: dict[str, float]) -> str:
     # These two differ in nothing but their levels, so only their ratio is what levels save.
     text = f"<b>By the [theorem]'s rule, [multilevel] took {bound}{_compared(ratios['theorem'])} a single [level].</b>"
     if adaptive:
-        text += f" The [adaptive] form, which picks terms and runs as it goes, took {adaptive} a single level."
+        text += f" The [adaptive] form, which keeps only the terms that matter, took {adaptive} a single level."
     return text
 
 

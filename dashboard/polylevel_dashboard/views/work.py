@@ -22,8 +22,9 @@ from polylevel_dashboard.widgets import controls
 
 _HEADER = ("", "[λ|Slope] by the [theorem]", "Slope measured", "Work for a tenth of the error")
 _CAVEAT = (
-    "A slope is measured over the last hundredfold fall in error. The theorem's is a worst case for tiny errors, so "
-    "smooth problems do better. A curve that ends upright spent its last work on [checks|making sure] of its error."
+    "A slope is measured over the last hundredfold fall in error. The theorem's is for tiny errors and leaves out a "
+    "logarithm, so it can be a little lower. "
+    "Smooth problems do better than it. A curve that ends upright spent its last work on [checks|making sure] of its error."
 )
 _WHERE_WORK_GOES = {
     "polynomial": "most work goes to the coarsest level",
@@ -35,7 +36,7 @@ _WHERE_WORK_GOES = {
 
 class WorkView(ExperimentView):
     lead = (
-        "What does accuracy cost? The steeper a curve, the faster its [work] grows as the [error] falls. "
+        "What does accuracy cost? Now work is upwards: the steeper a curve, the faster its [work] grows as the [error] falls. "
         "At a [λ|slope] of 1, a tenth of the error takes 10 times the work; at a slope of 2, it takes 100 times."
     )
 
@@ -81,7 +82,7 @@ class WorkView(ExperimentView):
 
         self._unit = "seconds" if store.unit == "seconds" else store.setup.problem.cost_unit
         self._chart.set_ranges(ends[::-1], decades(works))
-        self._chart.set_labels("Error ε (more accurate →)", f"Work, in {self._unit}")
+        self._chart.set_labels("Error (more accurate →)", f"Work, in {self._unit}")
         has_bounds = any(0 in curve["fill"] for curve in curves.values())
         self._chart.caption(
             "Work against error",
