@@ -25,7 +25,7 @@ _SUM = "[S] = ∑<sub>[ℓ] ≤ [L]</sub> [Π]<sub>[m]</sub> ([fℓ] − [fℓ|<
 
 class ConvergenceView(ExperimentView):
     def build(self) -> pn.viewable.Viewable:
-        self._chart = Chart(380, layout.height(440, least=240), "log", "log")
+        self._chart = Chart(360, layout.height(440, least=240), "log", "log")
         plot = self._chart.plot
         empty: dict[str, list[float]] = {name: [] for name in _HEADINGS}
         self._sources = {method: ColumnDataSource(dict(empty), name=f"convergence-{method}") for method in METHODS}
@@ -44,7 +44,7 @@ class ConvergenceView(ExperimentView):
 
         self._race = style.html(css_classes=["methods"])
         self._details = style.html(css_classes=["levels"])
-        side = layout.wanting(400, layout.stack(self.method_switch(), self._details), grow=0.3)
+        side = layout.wanting(380, layout.stack(self.method_switch(), self._details), grow=0.4)
         return layout.stack(self._race, layout.flow(self._chart.layout, side))
 
     def draw(self) -> None:

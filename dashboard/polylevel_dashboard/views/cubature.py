@@ -67,6 +67,9 @@ class CubatureView(View):
         self._seconds = store.budget / 15
         subject = store.setup if self._is_of_problem else store.integrand
         means, outcome = self.require(race, subject, store.seed, self._seconds, doing="Adding up")
+        if not means.traces:
+            cause = f"No way gave a first estimate within {formats.duration(self._seconds)}. Raise the time budget."
+            raise self.give_up(outcome.failure or cause, outcome.finished, "Adding up")
         self._means = means
         self._points = {design: pl.cubature_points(design, 2, _SHOWN_POINTS, rng=store.seed) for design in DESIGNS}
         self._designs.object = _draw_designs(self._points)
@@ -144,6 +147,7 @@ class CubatureView(View):
         self._truth.update(visible=is_known, location=means.truth if is_known else 0)
         truth = [key("True mean", line="dashed")] if is_known else []
         self._band.caption("The estimate", key("[band]", colour, None, "band", 0.3), *truth)
+        self._band.layout.visible = bool(trace)
         if trace:
             # The first few points give so wide a band that its scale would flatten all the rest.
             first = max(min(int(np.searchsorted(n, _BAND_FROM)), len(n) - 1), len(n) // 16)

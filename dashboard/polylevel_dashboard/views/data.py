@@ -67,7 +67,6 @@ class _ColumnRow:
 
 class DataView(View):
     lead = "Fit a [surrogate] to [run|runs] that you already have, and see which inputs matter."
-    statement = ("the polynomial that is closest to the rows' [f], with its [Λ|terms] chosen by cross-validation",)
     has_script = False
     hint = "Check each input's distribution: the first guess is the rows' own range, which may not be yours."
 

@@ -22,9 +22,9 @@ from polylevel_dashboard.widgets import controls
 
 _HEADER = ("", "[λ|Slope] by the [theorem]", "Slope measured", "Work for a tenth of the error")
 _CAVEAT = (
-    "A slope is measured over the last hundredfold fall in error. The theorem's is for tiny errors and leaves out a "
-    "logarithm, so it can be a little lower. "
-    "Smooth problems do better than it. A curve that ends upright spent its last work on [checks|making sure] of its error."
+    "A slope is measured over the last hundredfold fall in error. The theorem's is a worst case for tiny errors, less "
+    "a logarithm that adds a little. A curve that ends upright spent its last work on [checks|making sure] of its "
+    "error."
 )
 _WHERE_WORK_GOES = {
     "polynomial": "most work goes to the coarsest level",
@@ -36,8 +36,8 @@ _WHERE_WORK_GOES = {
 
 class WorkView(ExperimentView):
     lead = (
-        "What does accuracy cost? Now work is upwards: the steeper a curve, the faster its [work] grows as the [error] falls. "
-        "At a [λ|slope] of 1, a tenth of the error takes 10 times the work; at a slope of 2, it takes 100 times."
+        "What does accuracy cost? Here [work] runs upwards, and a flatter curve is better. At a [λ|slope] of 1, a "
+        "tenth of the [error] takes 10 times the work; at a slope of 2, it takes 100 times."
     )
 
     def build(self) -> pn.viewable.Viewable:

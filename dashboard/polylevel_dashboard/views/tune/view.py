@@ -68,7 +68,7 @@ class TuneView(View):
         self._notes = style.html()
         self._staircase = Staircase()
         self._comparison = Comparison()
-        table = layout.wanting(480, layout.stack(self._plan_grid, self._rate_grid, self._notes), grow=0.1)
+        table = layout.wanting(440, layout.stack(self._plan_grid, self._rate_grid, self._notes), grow=0.2)
         pinned = layout.wanting(480, self._pin_grid, grow=2)
         return layout.stack(layout.flow(table, self._comparison.layout), layout.flow(pinned, self._staircase.layout))
 
