@@ -53,7 +53,7 @@ def main() -> None:
                     time.sleep(1)
                     started = time.perf_counter()
                     visitor.open_tab(title)
-                    visitor.page.locator(".results.current:visible").locator("canvas, svg").first.wait_for(
+                    visitor.page.locator(".results.current:visible").locator("canvas, .terms svg").first.wait_for(
                         state="attached"
                     )
                     times[f"opening {title} at N = {N}"] = [time.perf_counter() - started]

@@ -25,7 +25,7 @@ _SUM = "[S] = ∑<sub>[ℓ] ≤ [L]</sub> [Π]<sub>[m]</sub> ([fℓ] − [fℓ|<
 
 class ConvergenceView(ExperimentView):
     def build(self) -> pn.viewable.Viewable:
-        self._chart = Chart(360, layout.height(440, least=240), "log", "log")
+        self._chart = Chart(360, layout.height(385, least=240), "log", "log")
         plot = self._chart.plot
         empty: dict[str, list[float]] = {name: [] for name in _HEADINGS}
         self._sources = {method: ColumnDataSource(dict(empty), name=f"convergence-{method}") for method in METHODS}

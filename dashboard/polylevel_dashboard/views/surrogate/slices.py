@@ -19,7 +19,7 @@ _SLICE = "#D55E00"
 
 
 class Slices(Picture):
-    lead = "The [surrogate] along one input and over two, with the other inputs held fixed."
+    lead = "The [surrogate] along one input and over two. The [bound] is a mean over all inputs: a slice can be worse."
     hint = "Loosen the tolerance until the curves part, and see where the error gathers: at the ends, or at a kink."
 
     def build(self) -> list[pn.viewable.Viewable]:
