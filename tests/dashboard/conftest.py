@@ -29,6 +29,12 @@ def visitor(browser, server):
     visitor = Visitor(browser, url)
     visitor.wait_for_points()
     yield visitor
+    # Tornado logs an error if a page closes in the middle of a message to it.
+    stop = visitor.page.get_by_role("button", name="Stop", exact=True)
+    if stop.count():
+        stop.dispatch_event("click")
+    visitor.wait_until_idle()
+    visitor.page.wait_for_timeout(200)
     visitor.page.close()
     assert visitor.errors == []
     assert visitor.outside == []

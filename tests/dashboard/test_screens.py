@@ -11,16 +11,23 @@ from playwright.sync_api import expect
 
 import polylevel as pl
 from browser import Visitor, serving
-from every_view import OF_A_PROBLEM, OTHERS, faults_of
+from every_view import faults_of
 from polylevel_dashboard import show
 from polylevel_dashboard.glossary import GLOSSARY
 
 pytestmark = pytest.mark.xdist_group("screens")
 
-#: benchmarks/every_view.py opens all pairs. Here each view meets one problem, and each problem at least one view.
-PROBLEMS = ["borehole", "ishigami", "narrow-error", "elliptic", "narrow-error", "borehole", "elliptic", "ishigami"]
-SAMPLE = [case | {"problem": name} for case, name in zip(OF_A_PROBLEM, [*PROBLEMS, "cookies"], strict=False)]
-SAMPLE += [*OTHERS[:4], {"view": "lesson", "step": 3}, {"view": "convergence", "problem": "log-diffusion"}]
+#: A sample, with each problem once. benchmarks/every_view.py opens every view for every problem.
+SAMPLE = [
+    {"view": "convergence", "problem": "borehole"},
+    {"view": "work", "problem": "ishigami"},
+    {"view": "tune", "problem": "narrow-error"},
+    {"view": "regimes", "problem": "log-diffusion"},
+    {"view": "surrogate", "picture": "levels", "problem": "elliptic"},
+    {"view": "surrogate", "picture": "fields", "problem": "cookies"},
+    {"view": "clouds"},
+    {"view": "lesson", "step": 3},
+]
 
 
 @pytest.mark.parametrize("case", SAMPLE, ids=lambda case: "-".join(map(str, case.values())))
