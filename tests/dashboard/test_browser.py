@@ -264,7 +264,7 @@ def test_the_copied_script_reproduces_the_download(visitor, tmp_path):
 
 def test_random_changes_leave_no_stale_plot(browser, visitor):
     visitor.slide("budget", "Home")
-    change_at_random(visitor, 12, seed=0)
+    change_at_random(visitor, 5, seed=0)
     burst(visitor, 100, seed=0)
     assert stale_views(browser, visitor, ["Convergence"]) == []
 

@@ -24,8 +24,11 @@ class Corrections(Picture):
         return [self._lanes.layout, self._decay.layout]
 
     def draw(self, place: Place) -> None:
-        differences = self.view.trace().differences
-        result = self.view.result()
+        # Asked twice, a running job may give two different snapshots.
+        trace = self.view.trace()
+        differences = trace.differences
+        result = trace.result
+        assert result is not None
         inputs = result.surrogate.inputs
         line = place.line(inputs)
         x = line[:, place.across]
