@@ -107,10 +107,9 @@ class Visit:
         self._changed()
 
     def _refresh_sidebar(self) -> None:
-        settings = self._views[self.store.view].settings()
-        self._sidebar.refresh(settings, self.tasks.is_running)
+        self._sidebar.refresh(self._settings, self.tasks.is_running)
         self._bridge.is_busy = self.tasks.is_running
-        self._bridge.has_settings = bool(settings)
+        self._bridge.has_settings = bool(self._settings)
 
     def _note_theme(self, event: param.parameterized.Event) -> None:
         self._appearance = {name: value for name, value in self._appearance.items() if name != "theme"}
@@ -150,6 +149,7 @@ class Visit:
                 self._body.append(view.layout)
             self._navigation.refresh()
             self._header.refresh(view)
+            self._settings = view.settings()
             self._refresh_sidebar()
             self._bridge.query = address.to_query(self.store, self._appearance)
         self._drawn = time.monotonic()

@@ -164,7 +164,7 @@ class Result(Report):
         A level's `correction` can differ from that: the adaptive method moves to coarser levels whatever has their
         shape, and extrapolation scales the last. Empty for a table.
         """
-        return () if self.method == "table" else self._differences()
+        return self._differences()
 
     @cached_property
     def runs(self) -> Any:

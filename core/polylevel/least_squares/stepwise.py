@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
 
 from polylevel._kernels import kernel
 from polylevel._types import Array, IntArray
@@ -103,10 +102,10 @@ def _or_anew(inverse: Array, columns: Array) -> Array:
     """Each update by blocks multiplies the round-off in an inverse, so it is tried on one vector."""
     if np.abs(inverse @ (columns @ columns.sum(axis=0)) - 1).max() < 1e-10:
         return inverse
-    factor, failed = lapack.dpotrf(columns @ columns.T, lower=True)
-    if failed:
+    try:
+        whitener = np.linalg.inv(np.linalg.cholesky(columns @ columns.T))
+    except np.linalg.LinAlgError:
         return inverse
-    whitener = lapack.dtrtri(factor, lower=True)[0]
     return whitener.T @ whitener
 
 

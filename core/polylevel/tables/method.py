@@ -95,7 +95,7 @@ class TableMethod(Method[Result]):
         dropped = tuple(range(self._parts[0].batch.levels[0]))
         result = result_of(self.context, standing._replace(cause=cause, remedy=remedy), "table", dropped_levels=dropped)
         predict = partial(_prediction, self._predictions)
-        result = replace(result, _runs=RunsFrame(self._inputs, self._outputs, self._batches, predict))
+        result = replace(result, _runs=RunsFrame(self._inputs, self._outputs, self._batches, predict), _differences=tuple)
         if standing.status is not Status.NO_ESTIMATE:
             return result
         unknown = result.error * np.nan

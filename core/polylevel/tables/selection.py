@@ -7,7 +7,7 @@ import numpy as np
 from polylevel._types import Array, IntArray, keep_going
 from polylevel.least_squares.estimator import Data, LevelFit
 from polylevel.least_squares.fit import solve
-from polylevel.least_squares.rivalry import is_exact, prefers_terms, size_of, spread_of
+from polylevel.least_squares.rivalry import is_exact, prefers_terms, size_of, spread_of, with_tails
 from polylevel.least_squares.shrinkage.average import Borrowed
 from polylevel.least_squares.shrinkage.shrunk import MOST_RUNS, Shrinkage, can_shrink
 from polylevel.least_squares.system import System
@@ -63,6 +63,9 @@ def select(inputs: Inputs, z: Array, values: Array, control: Array | None, borro
     target = data(place >= 0).less(chosen.slope)
     fit = solve(System(Space(inputs, chosen.indices), z, np.ones(len(z))), target)
     error = np.maximum(errors[best], error_between_values(fit, z, target))
+    if held_out:
+        # The folds may agree on terms that are all wrong past the last rows, as a parabola is for |x|.
+        error = np.maximum(error, with_tails(chosen, np.sqrt(np.nanmean(residuals[best] ** 2, axis=0))))
     # Repeats of a point are no more evidence.
     count = min(points, int(np.count_nonzero(~np.isnan(residuals[best, :, 0]))) or points)
     selection = Selection(fit, fit, chosen.slope, validation_of(fit, target, error, count), residuals[best])

@@ -109,26 +109,27 @@ def forecast(
         warnings["The pilot's rates stand in for these."] = str(refusal).replace("beta_", "β ")
     rows = table.rows or ((0, 2, 4),)
     if table.fill in ("theorem", "optimum"):
-        filled, warning = _filled(survey, table, given, tol, seed)
+        filled, warning = _filled(survey, table, given, tol, seed, should_stop)
         rows = rows_of(filled)
         warnings |= warning
     plan = None
     try:
         prediction = pilot.predict(plan := plan_of(rows, table.measure), given, rng=seed)
     except ValueError as refusal:
-        cause = str(refusal).replace("its oversampling", "its points a term")
-        yield Forecast(rows, plan, None, (*warnings.items(), ("This cannot run.", cause)))
+        yield Forecast(rows, plan, None, (*warnings.items(), ("This cannot run.", str(refusal))))
     else:
         yield Forecast(rows, plan, prediction, tuple(warnings.items()), survey.timing.of(plan, prediction))
 
 
-def _filled(survey: Survey, table: Table, rates: pl.Rates, tol: float, seed: int) -> tuple[pl.Plan, dict[str, str]]:
+def _filled(survey: Survey, table: Table, rates: pl.Rates, tol: float, seed: int, should_stop: Callable[[], bool]) -> tuple[pl.Plan, dict[str, str]]:
     """The plan that was asked for or, with a warning, the nearest to the tolerance that can run."""
     pilot = survey.pilot
     theorem = _theorem_plan(pilot, rates, table.L, tol, seed) if table.fill == "theorem" else None
     if theorem and (table.L is not None or _error(pilot, theorem, rates, seed) < _OUT_OF_REACH * tol):
         return theorem, {}
     for factor in 1.5 ** np.arange(40):
+        if should_stop():
+            break
         try:
             plan = pilot.cheapest(tol * factor, rates, measure=table.measure, rng=seed)
         except ValueError:
