@@ -121,7 +121,9 @@ def forecast(
         yield Forecast(rows, plan, prediction, tuple(warnings.items()), survey.timing.of(plan, prediction))
 
 
-def _filled(survey: Survey, table: Table, rates: pl.Rates, tol: float, seed: int, should_stop: Callable[[], bool]) -> tuple[pl.Plan, dict[str, str]]:
+def _filled(
+    survey: Survey, table: Table, rates: pl.Rates, tol: float, seed: int, should_stop: Callable[[], bool]
+) -> tuple[pl.Plan, dict[str, str]]:
     """The plan that was asked for or, with a warning, the nearest to the tolerance that can run."""
     pilot = survey.pilot
     theorem = _theorem_plan(pilot, rates, table.L, tol, seed) if table.fill == "theorem" else None

@@ -124,7 +124,7 @@ def _optimal(degree: int) -> Scene:
     uniform, optimal = (plate.typical_draw(measure, degree, _RUNS).error for measure in ("input", "optimal"))
     squares = plate.space(degree).basis(GRID[:, None]) ** 2
     series = [
-        Series(f"The [term] of degree {degree}, squared", GRID, squares[:, -1], style.GREY, width=1.5),
+        Series(f"The fit's waviest [term], of degree {degree}, squared", GRID, squares[:, -1], style.GREY, width=1.5),
         Series(
             "The mean of all such squares: the points' [ρ|density]",
             GRID,
@@ -292,7 +292,7 @@ STEPS = (
         "The theorem's slope",
         "Here a tenth of the error takes 10 times the cells in each run, and 10 times the runs. A [single-level] pays "
         "both: 100 times the work, a <b>[λ|slope]</b> of 2 on logarithmic axes. Multilevel keeps the many runs coarse "
-        "and the fine runs few, so it pays little over 10 times: a slope of about 1. That is the [theorem].",
+        "and the fine runs few. As errors shrink, it comes to pay only 10 times: a slope of 1. That is the [theorem].",
         "Finest level", range(1, FINEST + 1), FINEST, _slope,
     ),
 )  # fmt: skip

@@ -72,5 +72,5 @@ def _notes(result: pl.Result, deviation: float) -> str:
     if result.dropped_levels:
         notes.append(f"Dropped because they did not help: level {', '.join(map(str, result.dropped_levels))}.")
     if deviation > 0.5:
-        notes.append("[G−I] is the points' imbalance. Under ½ would guarantee a fit; here fresh runs test it instead.")
+        notes.append("[G−I] is the points' imbalance. Above ½ a fit can still be good, and fresh runs test it.")
     return " ".join(notes)

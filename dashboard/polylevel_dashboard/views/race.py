@@ -43,7 +43,8 @@ def _saving(progress: Progress, works: dict[str, float]) -> str:
     # These two differ in nothing but their levels, so only their ratio is what levels save.
     text = f"<b>By the [theorem]'s rule, [multilevel] took {bound}{_compared(ratios['theorem'])} a single [level].</b>"
     if adaptive:
-        text += f" The [adaptive] form, which keeps only the terms that matter, took {adaptive} a single level."
+        text += " That is what levels alone save. The [adaptive] form also drops unneeded terms and predicts the finest"
+        text += f" corrections, and took {adaptive} a single level."
     return text
 
 

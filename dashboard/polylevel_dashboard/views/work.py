@@ -22,9 +22,9 @@ from polylevel_dashboard.widgets import controls
 
 _HEADER = ("", "[λ|Slope] by the [theorem]", "Slope measured", "Work for a tenth of the error")
 _CAVEAT = (
-    "A slope is measured over the last hundredfold fall in error. The theorem's is a worst case for tiny errors, less "
-    "a logarithm that adds a little. A curve that ends upright spent its last work on [checks|making sure] of its "
-    "error."
+    "A slope is measured over the last hundredfold fall in error. The theorem's leaves out a slowly growing factor, "
+    "so a measured one can be a little higher. A curve that ends upright spent its last work on "
+    "[checks|making sure] of its error."
 )
 _WHERE_WORK_GOES = {
     "polynomial": "most work goes to the coarsest level",
@@ -155,5 +155,5 @@ def _regime(progress: Progress) -> str:
     if result and len(result.levels) > 1:
         works = [level.work for level in result.levels]
         coarsest, finest = (formats.percent(work / sum(works)) for work in (works[0], works[-1]))
-        text += f" In its run here, the coarsest took {coarsest} of the fits' work, and the finest {finest}."
+        text += f" By its rule, the coarsest level took {coarsest} of the work here, and the finest {finest}."
     return f"{text}</p>"
