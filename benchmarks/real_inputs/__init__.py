@@ -1,0 +1,1 @@
+"""Correlated, discrete and measured inputs, and outputs that are named or are fields."""
