@@ -24,6 +24,7 @@ TITLES = {
     "polynomials": "Polynomials",
     "sampling": "Sampling",
     "least_squares": "Least squares",
+    "plot": "Figures",
     "problems": "Built-in problems",
     "fem": "Finite elements",
 }
@@ -31,7 +32,7 @@ LIST_SECTIONS = ("Parameters", "Attributes", "Returns", "Yields", "Raises", "War
 INTRODUCTION = """\
 # Reference
 
-Every public name, after `import polylevel as pl`. The submodules `problems` and `fem` come with that import.
+Every public name, after `import polylevel as pl`. The submodules `plot`, `problems` and `fem` come with that import.
 Shapes are written with M points, N inputs, K terms and Q outputs. With several outputs, every error and statistic
 has a trailing axis. The [limits on size](limits.md) have a page of their own.
 

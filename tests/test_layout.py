@@ -10,7 +10,7 @@ import polylevel as pl
 ROOT = Path(__file__).parents[1]
 #: From the top floor down. Parts on one floor do not import each other.
 FLOORS = [
-    ("problems", "studies"),
+    ("problems", "studies", "plot"),
     ("tables", "multilevel", "cubature", "fem"),
     ("engine",),
     ("models",),

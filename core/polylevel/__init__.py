@@ -1,6 +1,6 @@
 """Polynomial surrogates of expensive simulators by multilevel weighted least squares, and fast cubature."""
 
-from polylevel import fem, problems
+from polylevel import fem, plot, problems
 from polylevel.cubature.designs import cubature_points
 from polylevel.cubature.integrate import expectation, expectation_steps, integrate, integrate_steps
 from polylevel.cubature.result import Cubature
@@ -24,9 +24,11 @@ from polylevel.multilevel.planning.plan import Plan
 from polylevel.multilevel.planning.prediction import Pilot, Prediction
 from polylevel.multilevel.planning.run import run_plan
 from polylevel.multilevel.schedules import schedule
+from polylevel.polynomials.correlation import correlated
 from polylevel.polynomials.expansion import Expansion, load
 from polylevel.polynomials.index_sets import anisotropic, hyperbolic_cross, is_downward_closed, tensor, total_degree
 from polylevel.polynomials.inputs import Inputs
+from polylevel.polynomials.outputs import Field
 from polylevel.polynomials.space import Space
 from polylevel.sampling.measures import sample, weights
 from polylevel.studies.approximate import approximate, approximate_steps
@@ -35,10 +37,14 @@ from polylevel.tables.fit import fit_table
 from polylevel.tables.reading import read_table
 from polylevel.tables.table import Table
 
+# Results lie on a lower floor than figures.
+Result._figures = plot.figures.for_notebook
+
 __all__ = [
     "Complexity",
     "Cubature",
     "Expansion",
+    "Field",
     "Fit",
     "Inputs",
     "KernelSurrogate",
@@ -62,6 +68,7 @@ __all__ = [
     "approximate",
     "approximate_steps",
     "complexity",
+    "correlated",
     "cubature_points",
     "evaluate",
     "expectation",
@@ -79,6 +86,7 @@ __all__ = [
     "kernel_surrogate",
     "load",
     "pilot",
+    "plot",
     "problems",
     "read_table",
     "run_plan",

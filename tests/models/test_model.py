@@ -116,7 +116,8 @@ def test_a_data_frame_is_read_by_its_column_names():
     ("function", "vectorized", "cause"),
     [
         (lambda y: (1.0, [2, 3]), False, r"returned \(1.0, \[2, 3\]\) at y1=0.0.*one flat row"),
-        (lambda y: {"lift": 1.0}, False, "returned {'lift': 1.0}"),
+        (lambda y: {1.0}, False, r"returned \{1.0\}"),
+        (lambda y: {"lift": 1.0, "solver": "ok"}, False, "other than real numbers in one array for 'solver'"),
         (lambda y: (y[:, 0], y[:, 0] + 1), True, "tuple of 2 arrays.*column_stack"),
     ],
 )

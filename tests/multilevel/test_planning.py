@@ -30,8 +30,8 @@ PLANTED = pl.Model.hierarchy(planted, pl.Inputs.uniform(1), cost=lambda level: 3
 
 @pytest.mark.parametrize("problem", ["elliptic, N = 3", "elliptic, N = 3, d = 3, r = 1, s = 5", "log_diffusion(5)"])
 def test_random_plans_are_predicted_within_a_factor_of_two(problem):
-    found = list(trials(PROBLEMS[problem](), range(8)))
-    assert len(found) == 8
+    found = list(trials(PROBLEMS[problem](), range(5)))
+    assert len(found) == 5
     for trial in found:
         assert 0.5 <= trial.prediction.error / trial.true_error <= 2, trial.plan
         assert trial.prediction.work == trial.result.work

@@ -13,7 +13,7 @@ from polylevel.cubature.method import CubatureMethod
 from polylevel.cubature.result import Cubature
 from polylevel.cubature.rule import Options
 from polylevel.engine.driver import last_of, reports
-from polylevel.engine.goal import Goal
+from polylevel.engine.goal import Goal, Tolerance
 from polylevel.least_squares.validation import CONFIDENCE
 from polylevel.models.budget import Budget
 from polylevel.models.model import Model
@@ -26,9 +26,9 @@ DEFAULT_MAX_N = 2**22
 def integrate(
     f: Callable[..., Any],
     inputs: int | InputsLike,
-    tol: float | None = None,
+    tol: Tolerance = None,
     *,
-    rtol: float | None = None,
+    rtol: Tolerance = None,
     rare: float = 1e-4,
     vectorized: bool = True,
     design: str = "sobol",
@@ -98,9 +98,9 @@ def integrate(
 def integrate_steps(
     f: Callable[..., Any],
     inputs: int | InputsLike,
-    tol: float | None = None,
+    tol: Tolerance = None,
     *,
-    rtol: float | None = None,
+    rtol: Tolerance = None,
     rare: float = 1e-4,
     vectorized: bool = True,
     design: str = "sobol",
@@ -137,9 +137,9 @@ def integrate_steps(
 
 def expectation(
     model: Model,
-    tol: float | None = None,
+    tol: Tolerance = None,
     *,
-    rtol: float | None = None,
+    rtol: Tolerance = None,
     rare: float = 1e-4,
     design: str = "sobol",
     criterion: str = "full",
@@ -182,9 +182,9 @@ def expectation(
 
 def expectation_steps(
     model: Model,
-    tol: float | None = None,
+    tol: Tolerance = None,
     *,
-    rtol: float | None = None,
+    rtol: Tolerance = None,
     rare: float = 1e-4,
     design: str = "sobol",
     criterion: str = "full",
@@ -222,7 +222,8 @@ def expectation_steps(
         raise ValueError(f"rare is a probability below 1, such as 1e-4, not {rare!r}.")
     least = min(math.ceil(math.log(1 - CONFIDENCE) / math.log1p(-rare)), 1 << (limit.bit_length() - 1))
     build = partial(CubatureMethod, options=options, max_n=limit)
-    return reports(build, f"{design}, {options.map}", Goal.of(tol, rtol, budget, least), runner, rng, remembers=False)
+    goal = Goal.of(tol, rtol, budget, least)
+    return reports(build, f"{design}, {options.map}", goal, runner, rng, remembers=False, compresses=False)
 
 
 def integrand_model(f: Callable[..., Any], inputs: int | InputsLike, vectorized: bool) -> Model:

@@ -185,7 +185,7 @@ class CubatureMethod(Method[Cubature]):
         goal: Array | float = np.inf
         if 2 * n <= self._max_n and not is_first:
             total = np.abs(sum(other.estimate for other in self._rules))
-            goal = self.context.goal.tolerance(total, self._rules[0].mean.norm, np.zeros_like(total))
+            goal = self.context.compression.goal.tolerance(total, self._rules[0].mean.norm, np.zeros_like(total))
             goal = goal * (level > 0 or n >= (self.context.goal.least_points or 0))
         rule.assess(goal, 2 * ROUND_OFF * self._rules[0].mean.norm if level else 0.0)
 

@@ -42,7 +42,7 @@ class Cubature(Report):
     design : str
     levels : tuple
         Each level's `n`, `estimate`, `half_width`, `work` and `blind_spot`.
-    status, reason, blind_spot, work, reused_work, seconds
+    status, reason, outputs, history, blind_spot, work, reused_work, seconds
         As in `Result`.
     """
 
@@ -76,6 +76,7 @@ class Cubature(Report):
     def __repr__(self) -> str:
         lines = [
             self.message,
+            *[f"Outputs:   {', '.join(self.outputs)}"] * bool(self.outputs),
             f"Estimate:  {show_numbers(self.estimate, 10)} ± {show_numbers(self.half_width, 2)} (99%)",
             f"Points:    {self.n:,} ({self.design}), work {self.work:.4g}, {self.seconds:.2f} s",
         ]

@@ -11,7 +11,7 @@ import numpy as np
 
 from polylevel import constants
 from polylevel._types import Array
-from polylevel.engine.corrections import Correction, Regression
+from polylevel.engine.corrections import Correction, Pool, Regression
 from polylevel.engine.probes import Probe
 from polylevel.least_squares.validation import ROUND_OFF
 
@@ -81,7 +81,9 @@ def series_tail(sizes: Array, floor: Array, least_ratio: Array | float, one_sign
     return np.where(have_vanished, floor, tail), np.where(have_vanished, constants.IRREGULAR_RATIO, ratio)
 
 
-def with_look_ahead(limit: Limit, probes: Sequence[Probe], levels: Sequence[int], last_size: Array) -> Limit:
+def with_look_ahead(
+    limit: Limit, probes: Sequence[Probe], levels: Sequence[int], last_size: Array, pooled: Pool = np.asarray
+) -> Limit:
     """Raise the bias to what deeper runs show of it. `levels` are the last two, on which `probes` have been run."""
     coarse, fine = levels
     deeper = [(probe, level) for probe in probes for level in probe.values if level > fine]
@@ -94,12 +96,12 @@ def with_look_ahead(limit: Limit, probes: Sequence[Probe], levels: Sequence[int]
         steps = (level - fine) / (fine - coarse)
         correction = np.vstack([values[fine] - values[coarse] for values in runs])
         change = np.vstack([values[level] - values[fine] for values in runs])
-        miss = _norm(change - limit.richardson * (1 - q**steps) * correction)
+        miss = pooled(_norm(change - limit.richardson * (1 - q**steps) * correction))
         # The deeper level has a bias of its own, and the points may lie where corrections are larger than usual.
         miss /= 1 - np.minimum(limit.ratio, constants.NOISE_RATIO) ** steps
         # A miss of the extrapolation is only the first of the changes still to come in that.
         miss /= 1 - constants.IRREGULAR_RATIO**steps * (q > 0)
-        miss /= np.maximum(_norm(correction) / np.maximum(last_size, 1e-150), 1)
+        miss /= np.maximum(pooled(_norm(correction)) / np.maximum(last_size, 1e-150), 1)
         # What no earlier level foretold may still be growing.
         surprise = np.clip(miss / np.maximum(limit.expected, 1e-150), 1, constants.SURPRISE)
         bias = np.maximum(bias, surprise * miss)

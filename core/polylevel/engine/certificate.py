@@ -5,10 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from polylevel import constants
-from polylevel._types import Array
 from polylevel.engine.bias import Limit, assess_limit, with_look_ahead
+from polylevel.engine.compression import MOST_MODES, Compression
 from polylevel.engine.estimate import Estimate, error_of
-from polylevel.engine.goal import Goal
 from polylevel.engine.probes import INTERIOR, Probes
 from polylevel.least_squares.validation import ROUND_OFF
 from polylevel.models.budget import Budget
@@ -18,12 +17,15 @@ from polylevel.polynomials.families import TAIL_PROBABILITY
 
 
 class Certificate:
-    """Arrays have an entry for each output. With `is_fixed`, the method can add neither levels nor points."""
+    """Arrays have an entry for each column. With `is_fixed`, the method can add neither levels nor points."""
 
-    def __init__(self, estimate: Estimate, goal: Goal, probes: Probes, budget: Budget, is_fixed: bool = False) -> None:
+    def __init__(
+        self, estimate: Estimate, compression: Compression, probes: Probes, budget: Budget, is_fixed: bool = False
+    ) -> None:
         self.estimate = estimate
         self.L = estimate.levels[-1]
-        self._goal = goal
+        self.compression = compression
+        self._goal = compression.goal
         self._probes = probes
         self._budget = budget
         self._model = budget.model
@@ -31,11 +33,13 @@ class Certificate:
         self.limit = self._limit()
         self.bias = self.limit.bias
         self.total = estimate.total(self.limit.richardson, self.bias)
+        if compression.is_needed:
+            self.total = self.total.pooled(compression.pooled, compression.loss)
         self.error = self.total.error
         known_error = np.where(
             np.isfinite(self.error), self.error, np.minimum(self.total.sampling_error, self.total.norm)
         )
-        self.tolerance = goal.tolerance(self.total.size, self.total.norm, known_error)
+        self.tolerance = self._goal.tolerance(self.total.size, self.total.norm, known_error)
 
     @property
     def meets_tolerance(self) -> bool:
@@ -68,7 +72,7 @@ class Certificate:
         if not self._model.is_hierarchy or self.lacks_levels or not self.estimate.corrections:
             return False
         last = self.estimate.corrections[-1]
-        has_vanished = last.size <= 2 * ROUND_OFF * self.estimate.scale
+        has_vanished = last.size <= 2 * ROUND_OFF * self.compression.pooled(self.estimate.scale)
         return bool(has_vanished.all() or (np.abs(last.cosine) <= constants.ALIGNED)[~has_vanished].any())
 
     @property
@@ -124,8 +128,12 @@ class Certificate:
         return None
 
     def tails_obstacle(self) -> Halt | None:
-        """Why the inputs' tails rule the tolerance out, if they do now that the fits are accurate enough."""
+        """Why a field's lost modes rule the tolerance out or, once the fits are accurate, the inputs' tails do."""
         total = self.total
+        if self.compression.is_needed and (is_lossy := self.compression.loss > self.tolerance).any():
+            name = self.compression.label(int(is_lossy.argmax()))
+            cause = f"The field {name} needs more than {MOST_MODES} modes. It may be noisy, or have a moving front."
+            return Halt(Status.SIZE_LIMIT, cause, "Loosen the tolerance, or split the field.")
         enough = np.where(np.isinf(total.tail_error), 1e-3 * total.size, self.tolerance / 30)
         is_accurate = np.hypot(total.sampling_error, total.reach_error) < enough
         if total.surrogate is None or not ((total.tail_error > self.tolerance) & is_accurate).any():
@@ -152,7 +160,7 @@ class Certificate:
 
     def _limit(self) -> Limit:
         estimate = self.estimate
-        scale: Array = estimate.scale
+        scale = self.compression.pooled(estimate.scale)
         if not self._model.is_hierarchy:
             return Limit.known(np.full_like(scale, np.inf if self.can_deepen else 0))
         declared = estimate.declared_ratio**estimate.stride
@@ -160,4 +168,5 @@ class Certificate:
         if not estimate.corrections:
             return limit
         last_two = self.L - estimate.stride, self.L
-        return with_look_ahead(limit, self._probes.on(last_two, INTERIOR), last_two, estimate.corrections[-1].size)
+        probes = self._probes.on(last_two, INTERIOR)
+        return with_look_ahead(limit, probes, last_two, estimate.corrections[-1].size, self.compression.pooled)

@@ -1,11 +1,16 @@
 """What the runs say of a correction d_ℓ = f_ℓ − f_{ℓ−1}: its size, and how it compares with the one before."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from polylevel._types import Array
 from polylevel.least_squares.validation import inflation, support
+
+#: Gives all the columns of a field one value.
+Pool: TypeAlias = Callable[[Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,16 +27,18 @@ class Correction:
     regression: "Regression | None" = None
 
     @classmethod
-    def beside(cls, values: Array, earlier: Array, weights: Array, earlier_size: Array) -> "Correction":
+    def beside(
+        cls, values: Array, earlier: Array, weights: Array, earlier_size: Array, mean: Pool = np.asarray
+    ) -> "Correction":
         """From a few points at which the correction before is known too, whose size is known from many more."""
         weights = weights / weights.sum()
-        earlier_norm = np.sqrt(np.maximum(weights @ earlier**2, 1e-300))
-        ratio = weights @ (values * earlier) / earlier_norm**2
-        rest = values - ratio * earlier
+        earlier_norm = np.sqrt(np.maximum(mean(weights @ earlier**2), 1e-300))
+        ratio = mean(weights @ (values * earlier)) / earlier_norm**2
+        rest = np.sqrt(mean((values - ratio * earlier) ** 2))
         rest_norm = np.sqrt(weights @ rest**2)
         margin = inflation(rest, weights, len(rest) - 1)
         regression = Regression(ratio, earlier_size, rest_norm, margin, len(rest), support(rest, len(rest) * weights))
-        cosine = ratio * earlier_norm / np.sqrt(np.maximum(weights @ values**2, 1e-300))
+        cosine = ratio * earlier_norm / np.sqrt(np.maximum(mean(weights @ values**2), 1e-300))
         # Where the ratio varies with y, the places with the largest one come to rule the error.
         slowest = np.where(2 * rest_norm < ratio * earlier_norm, ratio + 2 * rest_norm / earlier_norm, 0)
         return cls(regression.norm_of(1, 0, False), regression.norm_of(1, 0, True), cosine, slowest, regression)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -28,13 +29,14 @@ def reports(
     rng: Seed,
     remembers: bool = True,
     give: Callable[[Runs], None] | None = None,
+    compresses: bool = True,
 ) -> Iterator[Report]:
     """A report after each estimate. The last one has ended, and the store is free by then.
 
     `give` hands earlier runs to the table of runs, once the store is open.
     """
     # The seed is drawn at once, not when the first report is asked for.
-    return _reports(build, plan, goal, runner, seed_from(rng), remembers, give)
+    return _reports(build, plan, goal, runner, seed_from(rng), remembers, give, compresses)
 
 
 def _reports(
@@ -45,6 +47,7 @@ def _reports(
     seed: int,
     remembers: bool,
     give: Callable[[Runs], None] | None,
+    compresses: bool,
 ) -> Iterator[Report]:
     budget = runner.budget
     budget.start_clock()
@@ -53,7 +56,8 @@ def _reports(
         if give:
             give(runs)
         seed = runs.seed(seed)
-        method = build(Context(goal, budget, runs, seed, Probes(runs.inputs, seed)))
+        method = build(Context(goal, budget, runs, seed, Probes(runs.inputs, seed), compresses=compresses))
+        runs.on_outputs = cache(lambda: goal.check(runs.outputs, len(runs.outputs) or runs.output_count))
         try:
             runner.check_store()
             for event in study(method):

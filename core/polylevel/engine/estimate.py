@@ -8,9 +8,9 @@ import numpy as np
 
 from polylevel import constants
 from polylevel._types import Array, IntArray
-from polylevel.engine.corrections import Correction
+from polylevel.engine.corrections import Correction, Pool
 from polylevel.least_squares.validation import ROUND_OFF, Validation, blind_spot, root_mean_square, support
-from polylevel.polynomials.expansion import Expansion, add
+from polylevel.polynomials.expansion import Expansion, add, rough_size
 from polylevel.polynomials.index_sets import contains, keys_of
 from polylevel.polynomials.reach import Beyond, Reach
 from polylevel.polynomials.tails import Tail, assess_tails
@@ -36,6 +36,18 @@ class Total(NamedTuple):
     #: What each level may miss between its runs' reach and the cuts, and their sum, which is part of `tail_error`.
     beyond: Sequence[Beyond] = ()
     reach_error: Array = np.zeros(1)
+
+    def pooled(self, pool: Pool, loss: Array) -> "Total":
+        """With a field's sizes in its own norm, and with what its modes leave out."""
+        return self._replace(
+            errors=list(map(pool, self.errors)),
+            sampling_error=np.hypot(pool(self.sampling_error), loss),
+            error=np.hypot(pool(self.error), loss),
+            size=pool(self.size),
+            norm=pool(self.norm),
+            tail_error=pool(self.tail_error),
+            reach_error=pool(self.reach_error),
+        )
 
 
 class Estimate(Protocol):
@@ -108,14 +120,16 @@ class PolynomialSum:
 
     @property
     def scale(self) -> Array:
-        return np.hypot(self.terms[0].polynomial.norm, self.terms[0].validation.estimate)
+        return np.hypot(rough_size(self.terms[0].polynomial).norm, self.terms[0].validation.estimate)
 
     def total(self, richardson: Array, bias: Array) -> Total:
         multipliers = multipliers_of([term.slope for term in self.terms], richardson)
         parts = [term.polynomial * multiplier for term, multiplier in zip(self.terms, multipliers, strict=True)]
         errors = [bound * np.abs(multiplier) for bound, multiplier in zip(self._bounds(), multipliers, strict=True)]
         surrogate = add(parts)
-        largest = np.max([surrogate.norm, *(part.norm for part in parts)], axis=0)
+        _, std, norm = rough_size(surrogate)
+        # Round-off is in proportion to the coefficients.
+        largest = np.max([np.linalg.norm(own.coefficients, axis=0) for own in (surrogate, *parts)], axis=0)
         sampling_error = np.maximum(np.hypot.reduce(errors), ROUND_OFF * largest)
         reach = Reach.of(surrogate.inputs, self.beyond_reach)
         beyond = [
@@ -127,9 +141,9 @@ class PolynomialSum:
         tail_error = np.hypot.reduce([reach_error, *(error_of(tail, surrogate) for tail in tails)])
         error = np.hypot.reduce([bias, sampling_error, tail_error])
         # An early fit may have found none of the variance yet, which then shows in its error.
-        size = np.maximum(surrogate.std, sampling_error / 4)
+        size = np.maximum(std, sampling_error / 4)
         far_out = tails, tail_error, beyond, reach_error
-        return Total(errors, sampling_error, error, size, surrogate.norm, surrogate, multipliers, *far_out)
+        return Total(errors, sampling_error, error, size, norm, surrogate, multipliers, *far_out)
 
     def _bounds(self) -> list[Array]:
         """Each term's bound, and no less than what it may have inherited unseen from the term before.
@@ -176,4 +190,4 @@ def multipliers_of(slopes: Sequence[Array], richardson: Array) -> list[Array]:
 
 
 def error_of(tail: Tail, surrogate: Expansion) -> Array:
-    return np.maximum(tail.error, tail.shift * (tail.shift > _NEGLIGIBLE_SHIFT * surrogate.std))
+    return np.maximum(tail.error, tail.shift * (tail.shift > _NEGLIGIBLE_SHIFT * rough_size(surrogate).std))

@@ -7,10 +7,13 @@ values; or it yields a function that makes its estimate, and is sent the certifi
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
+from polylevel._types import PerOutput
 from polylevel.engine.certificate import Certificate
+from polylevel.engine.compression import Compression
 from polylevel.engine.earlier import earlier_batches, take_given
 from polylevel.engine.estimate import Estimate
 from polylevel.engine.goal import Goal
@@ -34,6 +37,14 @@ class Context:
     probes: Probes
     #: The runs that the user can make at once, where that is known.
     capacity: int = 0
+    #: Whether a field is fitted as a whole, and not a value at a time.
+    compresses: bool = True
+    #: The work and the error after each estimate so far.
+    history: list[tuple[float, PerOutput]] = field(default_factory=list)
+
+    @cached_property
+    def compression(self) -> Compression:
+        return Compression(self.runs, self.goal, self.compresses)
 
     def stored_rounds(self) -> list[list[Batch]]:
         """The batches of earlier calls, as they were asked for together, on the levels that this model has."""
@@ -102,6 +113,8 @@ def study(method: Method[Any]) -> Iterator[list[Batch] | Standing]:
                 batch.role["round"] = number
             take_given(context.runs, context.budget, batch)
         yield batches
+        for batch in batches if context.compression.is_needed else ():
+            batch.compressed = {level: context.compression.columns(own) for level, own in batch.values.items()}
         for batch in filter(Probes.is_probe, batches):
             context.probes.take(batch)
 
@@ -115,7 +128,9 @@ def study(method: Method[Any]) -> Iterator[list[Batch] | Standing]:
             yield from obtain(step)
             continue
         while True:
-            certificate = Certificate(step(), context.goal, context.probes, context.budget, method.is_fixed)
+            certificate = Certificate(step(), context.compression, context.probes, context.budget, method.is_fixed)
+            work = context.budget.work + context.budget.reused_work
+            context.history.append((work, context.compression.for_outputs(certificate.error)))
             is_ready = certificate.is_ready_for_checks and not method.is_replaying
             checks = certificate.missing_checks() if is_ready else []
             if is_ready and not checks:

@@ -51,7 +51,7 @@ class Probes:
 
     def take(self, batch: Batch) -> None:
         new = Probe(batch.role["use"], batch.y, self._inputs.standardise(batch.y))
-        self._made.setdefault(batch.y.tobytes(), new).values.update(batch.values)
+        self._made.setdefault(batch.y.tobytes(), new).values.update(batch.columns)
 
     def on(self, levels: Sequence[int], kind: str | None = None) -> list[Probe]:
         """Those that have been run on all these levels."""
@@ -113,12 +113,16 @@ class Probes:
         N = len(self._inputs)
         rng = np.random.default_rng([self._seed, 2**32])
         # A corner of several inputs is further out than each of them, and one input's ends go about as far.
-        beyond = constants.PROBE_PROBABILITY ** (1.5 if N == 1 else 1)
-        corners = 0.5 + (0.5 - beyond) * _corner_signs(N, rng)
+        beyond = constants.PROBE_PROBABILITY ** (1.5 if N == len(self._inputs.fixed) + 1 else 1)
+        varies = self._inputs.max_degrees > 0
+        signs = _corner_signs(int(varies.sum()), rng) @ np.eye(N)[varies]
+        corners = self._inputs.quantile(0.5 + (0.5 - beyond) * signs)
+        if self._inputs.copula:
+            corners = np.clip(corners, *self._inputs.independent.quantile(np.outer([beyond, 1 - beyond], np.ones(N))))
         strata = rng.permuted(np.tile(np.arange(INTERIOR_POINTS)[:, None], N), axis=0)
         spread = (strata + rng.random(strata.shape)) / INTERIOR_POINTS
         interior = self._inputs.quantile(np.vstack([spread, rng.random((LOOK_AHEAD_POINTS - INTERIOR_POINTS, N))]))
-        return {CORNER: [self._inputs.quantile(corners)], INTERIOR: list(interior[:, None])}
+        return {CORNER: [corners], INTERIOR: list(interior[:, None])}
 
     @cached_property
     def _pool(self) -> Array:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from polylevel._types import Array
+from polylevel.engine.compression import Decoder
 from polylevel.engine.corrections import Correction
 from polylevel.engine.estimate import PolynomialSum, Term
 from polylevel.engine.loop import Context, Standing
@@ -20,70 +21,78 @@ from polylevel.polynomials.space import Space
 
 def common_fields(context: Context, standing: Standing) -> dict[str, Any]:
     """Those of a `Report`, but for the blind spot."""
-    runs = context.runs
-    tolerance = runs.filled(context.goal.absolute or (0 if context.goal.has_tolerance else np.nan))
-    if standing.certificate and context.goal.has_tolerance:
-        tolerance = runs.shaped(standing.certificate.tolerance)
+    goal = context.goal
+    tolerance: Array | float = np.nan
+    if standing.certificate and goal.has_tolerance:
+        tolerance = standing.certificate.tolerance
+    elif goal.has_tolerance:
+        tolerance = goal.absolute if isinstance(goal.absolute, float) else 0.0
     budget = context.budget
-    spent = {"work": budget.work, "reused_work": budget.reused_work, "seconds": budget.elapsed}
-    reason = f"{standing.cause} {standing.remedy}".strip()
-    return {"status": standing.status, "reason": reason, "tolerance": tolerance, **spent}
+    return {
+        "status": standing.status,
+        "reason": f"{standing.cause} {standing.remedy}".strip(),
+        "tolerance": context.compression.for_outputs(tolerance),
+        "work": budget.work,
+        "reused_work": budget.reused_work,
+        "seconds": budget.elapsed,
+        "outputs": context.runs.outputs,
+        "history": tuple(context.history),
+    }
 
 
 def result_of(context: Context, standing: Standing, method: str, **details: Any) -> Result:
     runs = context.runs
     certificate = standing.certificate
-    frame = RunsFrame(runs.inputs, None, tuple(runs.batches))
+    compression = context.compression
+    for_outputs = compression.for_outputs
     fields: dict[str, Any] = common_fields(context, standing) | details | {"method": method}
+    frame = RunsFrame(runs.inputs, runs.outputs, runs.output_count, tuple(runs.batches))
     if certificate is None:
-        unknown = runs.filled(np.inf)
+        unknown = for_outputs(np.inf)
         # A surrogate of NaN cannot pass for a fit.
-        space = Space(runs.inputs, np.eye(2, len(runs.inputs), -1))
-        surrogate = Expansion(space, np.array([runs.filled(np.nan)] * 2), unknown)
-        parts = {"discretisation_error": unknown, "polynomial_error": unknown, "tail_error": runs.filled(0)}
+        space = Space(runs.inputs, runs.inputs.linear_terms[:2])
+        surrogate = compression.decoder().expansion(Expansion(space, np.full((2, compression.width), np.nan)), unknown)
+        parts = {"discretisation_error": unknown, "polynomial_error": unknown, "tail_error": for_outputs(0.0)}
         return Result(surrogate=surrogate, error=unknown, blind_spot=1, _runs=frame, **parts, **fields)
 
     total = certificate.total
     assert isinstance(certificate.estimate, PolynomialSum) and total.surrogate is not None
     terms = certificate.estimate.terms
-    held = tuple(tail.column for tail in total.tails if tail.hold)
-
-    def public(space: Space, coefficients: Array) -> Expansion:
-        return Expansion(space, runs.shaped(coefficients), held=held)
-
+    decoder = compression.decoder(tuple(tail.column for tail in total.tails if tail.hold))
     levels = tuple(
         Level(
             term.level,
             context.budget.model.label(term.level),
-            public(term.polynomial.space, term.polynomial.coefficients * multiplier),
+            decoder.expansion(term.polynomial * multiplier),
             term.samples,
-            runs.shaped(error),
+            for_outputs(error),
             term.work,
             term.blind_spot,
-            term.gram_deviation,
+            # With correlated inputs, G is not meant to be near I.
+            partial(float, "nan") if runs.inputs.copula else term.gram_deviation,
         )
         for term, multiplier, error in zip(terms, total.multipliers, total.errors, strict=True)
     )
     return Result(
-        surrogate=replace(public(total.surrogate.space, total.surrogate.coefficients), error=runs.shaped(total.error)),
-        error=runs.shaped(total.error),
-        discretisation_error=runs.shaped(certificate.bias),
-        polynomial_error=runs.shaped(total.sampling_error),
-        tail_error=runs.shaped(total.tail_error),
+        surrogate=decoder.expansion(total.surrogate, for_outputs(total.error)),
+        error=for_outputs(total.error),
+        discretisation_error=for_outputs(certificate.bias),
+        polynomial_error=for_outputs(total.sampling_error),
+        tail_error=for_outputs(total.tail_error),
         blind_spot=levels[0].blind_spot,
         levels=levels,
         extrapolated=bool(certificate.limit.richardson.any()),
-        _runs=replace(frame, predict=partial(held_out_prediction, terms)),
-        _differences=partial(_differences, terms, np.shape(runs.filled(0)), held),
+        _runs=replace(frame, predict=partial(held_out_prediction, terms), decoder=decoder),
+        _differences=partial(_differences, terms, decoder),
         **fields,
     )
 
 
-def _differences(terms: Sequence[Term], shape: tuple[int, ...], held: tuple[int, ...]) -> tuple[Expansion, ...]:
+def _differences(terms: Sequence[Term], decoder: Decoder) -> tuple[Expansion, ...]:
     sums = [terms[0].polynomial]
     for term in terms[1:]:
         sums.append(add([term.polynomial, sums[-1] * term.slope]))
-    return tuple(Expansion(own.space, own.coefficients.reshape(-1, *shape), held=held) for own in sums)
+    return tuple(map(decoder.expansion, sums))
 
 
 def observed_rates(

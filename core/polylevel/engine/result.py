@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from polylevel._types import PerOutput
 from polylevel.engine.runs_frame import RunsFrame
 from polylevel.models.status import Status
 from polylevel.polynomials.expansion import Expansion
+from polylevel.polynomials.outputs import Outputs
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -27,6 +28,8 @@ class Report:
     seconds: float
     blind_spot: float
     levels: tuple[Any, ...] = ()
+    outputs: Outputs = field(default_factory=Outputs)
+    history: tuple[tuple[float, PerOutput], ...] = ()
 
     @property
     def converged(self) -> bool:
@@ -89,7 +92,7 @@ class Level:
 
     @property
     def gram_deviation(self) -> float:
-        """‖G − I‖ of the fit."""
+        """‖G − I‖ of the fit; NaN with correlated inputs."""
         return self._deviation()
 
     @property
@@ -124,6 +127,10 @@ class Result(Report):
         The probability of a region, away from the extremes, that the coarsest level's points all miss in one study of
         twenty. Each of `levels` has its own, for a feature that begins there.
     method : str
+    outputs : tuple of str
+        The outputs' names, if they have any.
+    history : tuple
+        The work so far and the error bound, as a pair for each step.
     work, reused_work : float
         The cost of all new runs, checks included, and of earlier ones; in seconds if the model declares no costs.
     seconds : float
@@ -151,6 +158,8 @@ class Result(Report):
     saving: float | None = None
     _runs: RunsFrame
     _differences: Callable[[], tuple[Expansion, ...]] = tuple
+    #: The figures that a notebook shows under it, or None elsewhere.
+    _figures: ClassVar[Callable[["Result"], Any]]
 
     @property
     def L(self) -> int:
@@ -173,7 +182,7 @@ class Result(Report):
         Its columns are id, level, the inputs, the outputs (f, or f1, f2, ... if they have no names), seconds, outcome,
         use (how the point was chosen), and "predicted" for each output, from a fit that had not seen that run.
         """
-        return self._runs.build(np.size(self.error))
+        return self._runs.build()
 
     def __repr__(self) -> str:
         facts = [f"{name + ':':<22}{text}" for name, text in self._facts()]
@@ -181,6 +190,14 @@ class Result(Report):
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         table = ["  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)) for row in rows]
         return printable("\n".join([self.message, *facts, *(["", *table] if self.levels else [])]))
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
+        """In a notebook, the main figures follow the table."""
+        figures = self._figures()
+        if figures is None or not (bundle := figures._repr_mimebundle_(include, exclude)):
+            return None
+        data, metadata = bundle
+        return data | {"text/plain": repr(self), "text/html": self._repr_html_() + data.get("text/html", "")}, metadata
 
     def _repr_html_(self) -> str:
         def row(cells: tuple[str, ...], tag: str) -> str:
@@ -195,7 +212,10 @@ class Result(Report):
         is_table = self.method == "table"
         aim = "" if np.isnan(self.tolerance).all() else f" (tolerance {show_numbers(self.tolerance, 3)})"
         saving = f"; one level would take about {self.saving:,.1f} times that" if self.saving else ""
+        mean, std = self.surrogate._sizes
+        in_norm = " (of a field, in its norm)" * bool(self.outputs.fields)
         facts = {
+            "Outputs": ", ".join(self.outputs[:4]) + ", ..." * (len(self.outputs) > 4),
             "Error estimate": is_table and ("none" if np.isnan(self.error).all() else show_numbers(self.error, 3)),
             "Error bound": not is_table and show_numbers(self.error, 3) + aim,
             "  discretisation": not is_table
@@ -203,8 +223,8 @@ class Result(Report):
             "  polynomial": not is_table and show_numbers(self.polynomial_error, 2),
             "  inputs' tails": np.any(self.tail_error) and show_numbers(self.tail_error, 2),
             "Blind spot": self.levels and self._blind_spots(self.levels[-1].blind_spot),
-            "Mean": show_numbers(self.surrogate.mean, 7),
-            "Standard deviation": show_numbers(self.surrogate.std, 7),
+            "Mean": show_numbers(mean, 7) + in_norm,
+            "Standard deviation": show_numbers(std, 7) + in_norm,
             "Dropped levels": self.dropped_levels and ", ".join(map(str, self.dropped_levels)) + " (they did not help)",
             "Work": not is_table and f"{self.work:.4g} by the {self.method} method, in {self.seconds:.2f} s{saving}",
             "Reused work": not is_table and self.reused_work and f"{self.reused_work:.4g}, from earlier runs",
@@ -221,7 +241,7 @@ class Result(Report):
                 str(part.degree),
                 f"{part.terms:,}",
                 f"{part.samples:,}",
-                f"{part.gram_deviation:.2f}",
+                f"{part.gram_deviation:.2f}".replace("nan", "-"),
                 f"{np.max(part.error):.1e}",
                 f"{part.work / total:.0%}",
             )

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from polylevel._types import Array
+from polylevel.engine.compression import Decoder
 from polylevel.engine.estimate import Term, multipliers_of
 from polylevel.models.runs import Batch
 from polylevel.polynomials.inputs import Inputs
+from polylevel.polynomials.outputs import Outputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,43 +19,67 @@ class RunsFrame:
     """What it takes to build the frame, which few reports are asked for."""
 
     inputs: Inputs
-    #: The outputs' names, if they have any.
-    outputs: Sequence[str] | None
+    outputs: Outputs
+    #: The number of values in a run.
+    Q: int
     batches: Sequence[Batch]
-    #: (level, y) gives the (M, Q) predictions.
+    #: (level, y) gives the predictions, as the columns that the method fits.
     predict: Callable[[int, Array], Array] | None = None
+    decoder: Decoder | None = None
     failed: Collection[int] = ()
 
-    def build(self, Q: int) -> Any:
+    def build(self, with_values: bool = True) -> Any:
         import pandas as pd
 
-        outputs = self.outputs or (["f"] if Q == 1 else [f"f{q + 1}" for q in range(Q)])
+        outputs = self.outputs.columns or (["f"] if self.Q == 1 else [f"f{q + 1}" for q in range(self.Q)])
         outputs = [free_name(name, self.inputs.names) for name in outputs]
-        taken = [*self.inputs.names, *outputs]
-        runs = [(batch, level) for batch in self.batches for level in batch.levels]
-
-        def joined(part: Callable[[Batch, int], Any], *shape: int) -> np.ndarray:
-            return np.concatenate([part(*run) for run in runs]) if runs else np.empty((0, *shape))
-
-        ids = joined(Batch.ids)
-        levels = joined(lambda batch, level: np.full(len(batch.y), level))
-        y = joined(lambda batch, _: batch.y, len(self.inputs))
-        values = joined(lambda batch, level: batch.values.get(level, np.full((len(batch.y), Q), np.nan)), Q)
-        predictions = np.full_like(values, np.nan)
-        for level in np.unique(levels).tolist() if self.predict else ():
-            assert self.predict is not None
-            predictions[levels == level] = self.predict(level, y[levels == level])
+        taken = {*self.inputs.names, *outputs}
+        ids = self._joined(Batch.ids)
+        seconds = self._joined(lambda batch, level: batch.seconds[level])
         outcomes = np.where(np.isin(ids, list(self.failed)), "failed", "open")
-        columns = {
-            free_name("id", taken): ids,
-            free_name("level", taken): levels,
-            **dict(zip(taken, np.hstack([y, values]).T, strict=True)),
-            free_name("seconds", taken): joined(lambda batch, level: batch.seconds[level]),
-            free_name("outcome", taken): np.where(np.isnan(values[:, 0]), outcomes, "done"),
-            free_name("use", taken): joined(lambda batch, _: _uses(batch)),
-            **{f"predicted {name}": column for name, column in zip(outputs, predictions.T, strict=True)},
+        notes = {
+            "seconds": seconds,
+            "outcome": np.where(np.isnan(seconds), outcomes, "done"),
+            "use": self._joined(lambda batch, _: _uses(batch)),
         }
-        return pd.DataFrame(columns)
+        positions = np.arange(self.Q * with_values)
+        values, predictions = self.held_out(positions)
+        parts = [
+            pd.DataFrame({free_name("id", taken): ids, free_name("level", taken): self.levels}),
+            pd.DataFrame(self._points, columns=self.inputs.names),
+            pd.DataFrame(values, columns=outputs[: len(positions)], copy=False),
+            pd.DataFrame({free_name(name, taken): column for name, column in notes.items()}),
+            pd.DataFrame(predictions, columns=[f"predicted {name}" for name in outputs[: len(positions)]], copy=False),
+        ]
+        return pd.concat(parts, axis=1)
+
+    def held_out(self, positions: np.ndarray) -> tuple[Array, Array]:
+        """These values of every run, and their predictions by fits that had not seen it."""
+
+        def of(batch: Batch, level: int) -> Array:
+            is_known = level in batch.values
+            return batch.values[level][:, positions] if is_known else np.full((len(batch.y), len(positions)), np.nan)
+
+        values = self._joined(of, len(positions))
+        predictions = np.full_like(values, np.nan)
+        levels = self.levels
+        for level in np.unique(levels).tolist():
+            if self.predict and self.decoder:
+                columns = self.predict(level, self._points[levels == level])
+                predictions[levels == level] = self.decoder.values(columns, positions)
+        return values, predictions
+
+    @property
+    def levels(self) -> np.ndarray:
+        return self._joined(lambda batch, level: np.full(len(batch.y), level))
+
+    @property
+    def _points(self) -> Array:
+        return self._joined(lambda batch, _: batch.y, len(self.inputs))
+
+    def _joined(self, part: Callable[[Batch, int], Any], *shape: int) -> np.ndarray:
+        parts = [part(batch, level) for batch in self.batches for level in batch.levels]
+        return np.concatenate(parts) if parts else np.empty((0, *shape))
 
 
 def free_name(name: str, taken: Collection[str]) -> str:
@@ -63,9 +89,9 @@ def free_name(name: str, taken: Collection[str]) -> str:
 
 def held_out_prediction(terms: Sequence[Term], level: int, y: Array) -> Array:
     """The sum of the terms up to this level, none of which has been fitted to the point that it predicts."""
+    if level < terms[0].level:
+        return np.full((len(y), len(terms[0].slope)), np.nan)
     terms = [term for term in terms if term.level <= level]
-    if not terms:
-        return np.full((len(y), 1), np.nan)
     z = terms[0].polynomial.inputs.standardise(y)
     multipliers = multipliers_of([term.slope for term in terms], np.zeros_like(terms[0].slope))
     total = np.zeros((len(y), len(terms[0].slope)))

@@ -174,6 +174,7 @@ def reselect(
             room,
             floor,
             fit.control_direction,
+            data.inputs.copula.independence(indices[shortlist]) if data.inputs.copula else 1.0,
         )
         if basis is not fit.basis:
             fit = prune(LevelFit(data, basis))
@@ -187,11 +188,13 @@ def reselect(
 
 def _or_linear(fit: LevelFit, importance: Array) -> LevelFit:
     """Many linear terms of like size stand out only all together, which needs more terms a point than is usual."""
-    M, N = fit.data.z.shape
+    M = len(fit.data.z)
+    varies = fit.data.inputs.max_degrees > 0
+    N = int(varies.sum())
     is_within_reach = N + 1 + (fit.data.control is not None) < M < 6 * N and N < MAX_DESIGN / M
-    if not is_within_reach or len(fit.indices) > 2 * N or np.min(fit.data.highest) < 1:
+    if not is_within_reach or len(fit.indices) > 2 * N or (varies & (fit.data.highest < 1)).any():
         return fit
-    indices = np.eye(N + 1, N, -1, dtype=np.int64)
+    indices = fit.data.inputs.linear_terms
     columns = fit.data.columns(indices)
     if np.linalg.cond(columns) > 1e5:
         return fit

@@ -22,7 +22,7 @@ class Fit(Expansion):
 
     Attributes
     ----------
-    space, coefficients, error, held
+    space, coefficients, error, held, modes
         As for `Expansion`. `fit` leaves `error` as None, so there are no intervals.
     diagnostics : Diagnostics
         Figures that are computed when first asked for. Of the Gram matrix G: `gram_deviation` (‖G − I‖, for which

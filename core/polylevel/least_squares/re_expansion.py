@@ -6,7 +6,7 @@ import numpy as np
 
 from polylevel._types import Array, Checkpoint, IntArray
 from polylevel.least_squares import candidates
-from polylevel.least_squares.estimator import MAX_TERMS, sketch
+from polylevel.least_squares.estimator import MAX_TERMS, Data, LevelFit, reselect, sketch
 from polylevel.least_squares.system import System
 from polylevel.least_squares.validation import root_mean_square
 from polylevel.polynomials.expansion import Expansion
@@ -23,6 +23,26 @@ _MARGIN = 1.3
 _SIGNIFICANCE = 3
 
 
+class _Runs:
+    def __init__(self, function: Callable[[Array], Array], inputs: Inputs, outputs: int) -> None:
+        self._function = function
+        self._rng = np.random.default_rng(0)
+        self.mixture = Mixture.empty(inputs, "optimal")
+        self.z: Array = np.empty((0, len(inputs)))
+        self.values: Array = np.empty((0, outputs))
+
+    def draw(self, indices: IntArray, count: int) -> Mixture:
+        """So many more, from the optimal measure of these terms and the inputs' law."""
+        shares = np.ones(len(indices))
+        shares[0] += len(indices) / 2
+        batch = self.mixture.batch(indices, shares, count)
+        new = batch.draw(self._rng, stratified=True)
+        self.mixture += batch
+        self.z = np.vstack([self.z, new])
+        self.values = np.vstack([self.values, self._function(new)])
+        return batch
+
+
 def re_expand(
     function: Callable[[Array], Array], inputs: Inputs, aim: Array, enough: Array, checkpoint: Checkpoint
 ) -> tuple[Expansion, Array]:
@@ -30,23 +50,18 @@ def re_expand(
 
     It stops at the usual limit on terms if the error is within `enough` by then, and else at three times as many.
     """
-    indices = np.eye(len(inputs) + 1, len(inputs), -1, dtype=np.int64)
-    rng = np.random.default_rng(0)
-    mixture = Mixture.empty(inputs, "optimal")
-    z = np.empty((0, len(inputs)))
-    values = np.empty((0, len(aim)))
+    runs = _Runs(function, inputs, len(aim))
+    if inputs.copula:
+        return _by_stepwise_choice(runs, aim, enough, checkpoint)
+    indices = inputs.linear_terms
     coefficients = np.zeros((len(indices), len(aim)))
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         wanted = _POINTS_PER_TERM * (len(indices) + 100)
-        if wanted > len(z):
-            shares = np.ones(len(indices))
-            shares[0] += len(indices) / 2
-            batch = mixture.batch(indices, shares, wanted - len(z))
-            new = batch.draw(rng, stratified=True)
-            mixture += batch
-            z = np.vstack([z, new])
-            values = np.vstack([values, function(new)])
-        system = System(Space(inputs, indices), z, mixture.weights(z), checkpoint, is_drawn=True, accuracy=1e-3)
+        if wanted > len(runs.z):
+            runs.draw(indices, wanted - len(runs.z))
+        z = runs.z
+        values = runs.values
+        system = System(Space(inputs, indices), z, runs.mixture.weights(z), checkpoint, is_drawn=True, accuracy=1e-3)
         coefficients = coefficients + system.solve(values - system.evaluate(coefficients)).coefficients
         residuals = values - system.evaluate(coefficients)
         # Generalised cross-validation.
@@ -63,6 +78,29 @@ def re_expand(
         indices = np.vstack([indices[is_kept], further])
         coefficients = np.vstack([coefficients[is_kept], np.zeros((len(further), len(aim)))])
     return Expansion(system.space, coefficients), _MARGIN * error
+
+
+def _by_stepwise_choice(runs: _Runs, aim: Array, enough: Array, checkpoint: Checkpoint) -> tuple[Expansion, Array]:
+    """For terms that are far from orthogonal. Their correlations with the residuals say little of what they would
+    gain, and a fit's own points say little of its error, so each fit is tried on the points of the next."""
+    inputs = runs.mixture.inputs
+    indices = inputs.linear_terms
+    runs.draw(indices, _POINTS_PER_TERM * (len(indices) + 100))
+    best: tuple[Expansion, Array] | None = None
+    most = len(indices) + 20
+    while True:
+        fit = LevelFit.of(Data(inputs, runs.z, runs.mixture.weights(runs.z), runs.values, None), indices)
+        fit, _ = reselect(fit, 1 / aim, indices[:0], checkpoint, most=most)
+        indices = fit.indices
+        batch = runs.draw(indices, len(runs.z) // 2)
+        z = runs.z[-batch.size :]
+        misses = runs.values[-batch.size :] - products_of(inputs, indices).apply(z, fit.coefficients)
+        error = _MARGIN * root_mean_square(misses, batch.weights(z))
+        if best is None or np.max(error / aim) < np.max(best[1] / aim):
+            best = fit.polynomial, error
+        most = most * 3 // 2
+        if (error <= _MARGIN * aim).all() or most > MAX_TERMS / (8 if (best[1] <= enough).all() else 2):
+            return best
 
 
 def _further_terms(system: System, sizes: Array, residuals: Array) -> IntArray:

@@ -70,12 +70,14 @@ class Stepwise:
         room: int,
         floor: float,
         aside: Array | None = None,
+        independence: Array | float = 1.0,
     ) -> "Stepwise":
         """Add up to `room` of these terms, so as to minimise M log(sum of squares) + their penalties.
 
         Terms are taken greedily and the best point of the whole path is kept, since terms of like size only
         stand out once several of them are in. `aside` is a unit vector, orthogonal to the present terms, that the
-        caller fits separately; no term gets credit for it.
+        caller fits separately; no term gets credit for it. `independence` is the share of each term that lies outside
+        the span of the others under the inputs' law itself.
         """
         overlap = self.columns @ columns.T
         projection = self.inverse @ overlap
@@ -88,7 +90,8 @@ class Stepwise:
             free = free - 1
             contest = schur - np.outer(columns @ aside, columns @ aside)
         total = float(np.sum(residuals**2))
-        chosen = _greedy_path(contest, own.diagonal().copy(), columns @ residuals, penalties, total, free, room, floor)
+        norms = own.diagonal() * independence
+        chosen = _greedy_path(contest, norms, columns @ residuals, penalties, total, free, room, floor)
         if not len(chosen):
             return self
         corner = _invert(schur[np.ix_(chosen, chosen)])

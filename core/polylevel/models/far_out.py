@@ -16,7 +16,7 @@ def far_out_hint(inputs: Inputs, point: Array) -> str:
     """Sentences on the inputs that lie far out in a tail at this point, or none."""
     tails = []
     for name, law, x in zip(inputs.names, inputs.marginals, point.tolist(), strict=True):
-        below = float(law.probability(np.array(x))) if len(law.tail_points) else 0.5
+        below = float(law.probability(np.array(x))) if len(law.tail_points) and not law.is_discrete else 0.5
         if below < _FAR and law.lower > law.support[0]:
             tails.append((below, name, x, "below", law))
         elif 1 - below < _FAR and law.upper < law.support[1]:

@@ -25,6 +25,8 @@ class Letter(NamedTuple):
     y: Array
     values: Array
     seconds: float
+    #: The names that the values came with, if any.
+    names: list[str]
 
 
 class Mailbox(NamedTuple):
@@ -33,7 +35,8 @@ class Mailbox(NamedTuple):
     repeat: bool
 
     def letter(self, level: int, y: Array, outcome: Outcome) -> Letter:
-        return Letter(self.solver, level, self.repeat, y[outcome.rows], outcome.values, outcome.seconds)
+        names = [name for name, _ in outcome.layout]
+        return Letter(self.solver, level, self.repeat, y[outcome.rows], outcome.values, outcome.seconds, names)
 
     def attempt(self, simulator: Simulator, y: Array, level: int, *arguments: Any) -> Outcome:
         """`simulator.attempt`, on a worker, which may not see the store's disk."""
@@ -54,8 +57,8 @@ def collect(store: Path, is_last_call: bool) -> Iterator[Letter]:
     """Each letter is removed once the caller has taken it, and the folder too if no more can come."""
     for path in sorted(folder_of(store).glob("*.json")):
         with contextlib.suppress(ValueError):
-            solver, level, repeat, y, values, seconds = json.loads(path.read_text())
-            yield Letter(solver, level, repeat, np.array(y, dtype=float), np.array(values, dtype=float), seconds)
+            solver, level, repeat, y, values, seconds, names = json.loads(path.read_text())
+            yield Letter(solver, level, repeat, np.array(y, dtype=float), np.array(values, dtype=float), seconds, names)
         path.unlink()
     if is_last_call:
         with contextlib.suppress(OSError):

@@ -14,6 +14,7 @@ from polylevel.models.rates import Rates, RatesLike, as_rates
 from polylevel.models.reference import Reference
 from polylevel.models.simulator import Fidelities, ModelError, Simulator
 from polylevel.polynomials.inputs import Inputs, InputsLike, as_inputs
+from polylevel.polynomials.outputs import Outputs, OutputsLike
 
 MAX_LEVEL = 40
 Cost: TypeAlias = float | Sequence[float] | Callable[[int], float] | None
@@ -28,11 +29,15 @@ class Model:
     ----------
     function : callable or list of callables
         One function, or up to 41 from coarse to fine. Each takes (M, N) points in physical units, with columns in
-        the order of `inputs`, and returns (M,) values, or (M, Q) for several outputs.
+        the order of `inputs`, and returns (M,) values, (M, Q) for several outputs, or a dict of them by name.
     inputs : dict, list or Inputs
-        Independent, continuous `scipy.stats` distributions: a dict by name, or a list, which is named y1, y2, ...
+        A dict by name, or a list, which is named y1, y2, ... Each is a `scipy.stats` distribution, a number, or an
+        array of measurements; see `Inputs`. They are independent unless they come from `correlated`.
     cost : float, list or callable, optional
         The cost of one run on each level, in any unit, or `cost(level)`. Without it, costs are measured seconds.
+    outputs : str, Field, or a list of them, optional
+        The outputs' names, in the order of the values. A field of one coordinate may be returned as the pair
+        `(grid, values)`, and is then interpolated.
     vectorized : bool
         If False, each function takes one (N,) point at a time.
     timeout : float, optional
@@ -52,6 +57,8 @@ class Model:
     ----------
     inputs : Inputs
         The inputs' names and laws.
+    outputs : tuple of str
+        The names that were given for the outputs.
     max_level : int
         The finest level. The coarsest is 0.
     is_hierarchy : bool
@@ -77,6 +84,7 @@ class Model:
     """
 
     inputs: Inputs
+    outputs: Outputs
     max_level: int
     is_hierarchy: bool = False
     cheap: bool
@@ -90,6 +98,7 @@ class Model:
         inputs: InputsLike,
         cost: Cost = None,
         *,
+        outputs: OutputsLike = None,
         vectorized: bool = True,
         timeout: float | None = None,
         cheap: bool = False,
@@ -101,9 +110,12 @@ class Model:
         if not 1 <= len(functions) <= MAX_LEVEL + 1 or not all(map(callable, functions)):
             raise TypeError(f"A model is a function, or a list of them from coarse to fine, not {function!r}.")
         self.inputs = as_inputs(inputs)
+        self.outputs = Outputs(outputs)
         self.max_level = len(functions) - 1
         limit = None if timeout is None else positive_number("timeout", timeout)
-        self.simulator = Simulator(Fidelities(functions), vectorized, self.inputs.names, self.max_level > 0, limit)
+        self.simulator = Simulator(
+            Fidelities(functions), vectorized, self.inputs.names, self.max_level > 0, limit, outputs=self.outputs
+        )
         self.cheap = cheap
         self.rates = None if rates is None else as_rates(rates)
         self._labels = labels
@@ -118,6 +130,7 @@ class Model:
         cost: Cost = None,
         max_level: int | None = None,
         *,
+        outputs: OutputsLike = None,
         vectorized: bool = True,
         timeout: float | None = None,
         cheap: bool = False,
@@ -137,7 +150,7 @@ class Model:
             The cost of one run on each level, in any unit, or `cost(level)`. Without it, costs are measured seconds.
         max_level : int, optional
             The finest level that may be run, from 1 to 40. By default the last in a list of costs, or else 20.
-        vectorized, timeout, cheap, rates, labels, reference
+        outputs, vectorized, timeout, cheap, rates, labels, reference
             As for `Model`.
 
         Returns
@@ -159,6 +172,7 @@ class Model:
         model = cls(
             function,
             inputs,
+            outputs=outputs,
             vectorized=vectorized,
             timeout=timeout,
             cheap=cheap,

@@ -19,6 +19,7 @@ from polylevel.models.dispatch import POLL_SECONDS, Dispatch, Keeper, Receiver, 
 from polylevel.models.far_out import far_out_hint
 from polylevel.models.mailbox import Letter, Mailbox, collect, folder_of
 from polylevel.models.pacing import Pace
+from polylevel.models.returned import layout_of
 from polylevel.models.runs import Batch, Runs
 from polylevel.models.simulator import ModelError, Outcome
 from polylevel.models.status import Halt, Status
@@ -69,7 +70,7 @@ class Runner:
                 stack.enter_context(contextlib.closing(self._check))
                 for letter in collect(store.file, is_last_call=not late_runs.in_flight(store.file)):
                     _save(store, letter)
-            self._runs = Runs(self._model.inputs, plan, store, remembers)
+            self._runs = Runs(self._model.inputs, plan, store, remembers, self._model.outputs)
             yield self._runs
 
     def check_store(self) -> None:
@@ -117,7 +118,7 @@ class Runner:
 
         def receive(task: Task, outcome: Outcome) -> None:
             if len(outcome.rows):
-                self._runs.check_shape(outcome.values.shape[1:], self._simulator.subject(task.level))
+                self._runs.check_outputs(outcome, self._simulator.subject(task.level))
                 values = outcome.values.reshape(len(outcome.rows), -1)
                 done = task.rows[outcome.rows]
                 owners = wanted[task.level].owners[done]
@@ -128,6 +129,7 @@ class Runner:
                         self._runs.finish(
                             batches[owner], task.level, rows[own], values[own], outcome.seconds / len(done)
                         )
+                self._runs.on_outputs()
 
         self._is_repeat = batches[0].is_repeat
         keep = self._keep if self._runs.store else None
@@ -157,7 +159,7 @@ class Runner:
     def _dispatch(self, points: dict[int, Array], receive: Receiver, keep: Keeper | None) -> None:
         def counted(task: Task, outcome: Outcome) -> None:
             self.budget.count(task.level, len(outcome.rows), outcome.seconds)
-            receive(task, outcome)
+            receive(task, outcome.in_order(layout_of(self._runs.outputs)))
             if self._runs.store and len(outcome.rows):
                 self._check.files.has_run(task.level)
             if outcome.failure:
@@ -244,5 +246,6 @@ def _save(store: RunStore, letter: Letter) -> None:
     is_ours = letter.solver in solvers["current"] + solvers["earlier"] and letter.y.shape[1] == len(
         store.fact("inputs")
     )
+    is_ours = is_ours and (not letter.names or store.fact("outputs", letter.names) == letter.names)
     if is_ours and store.fact("output shape", shape) == shape:
         store.add_runs(letter.level, letter.repeat, letter.y, letter.values, letter.seconds / len(letter.y))

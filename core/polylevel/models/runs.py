@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from polylevel._types import Array, IntArray, PerOutput
+from polylevel._types import Array, Checkpoint, IntArray, PerOutput, keep_going
 from polylevel.models.given import GivenValues
-from polylevel.models.simulator import ModelError
-from polylevel.models.store import Run, RunStore, StoredBatch
+from polylevel.models.returned import Layout, layout_of, outputs_of
+from polylevel.models.simulator import ModelError, Outcome
+from polylevel.models.store import Run, RunStore, StoredBatch, StoreError
 from polylevel.polynomials.inputs import Inputs
+from polylevel.polynomials.outputs import Outputs, OutputsLike
 from polylevel.sampling.mixture import Mixture
 
 #: The use of runs that go further into the inputs' tails than the tolerance usually needs.
@@ -34,11 +36,17 @@ class Batch:
     #: The runs' ids count on from this one, a level at a time.
     first_id: int | None = None
     values: dict[int, Array] = field(default_factory=dict)
+    #: What a method fits in their place, if they have fields.
+    compressed: dict[int, Array] = field(default_factory=dict)
     #: NaN for a run that is open.
     seconds: dict[int, Array] = field(init=False)
 
     def __post_init__(self) -> None:
         self.seconds = {level: np.full(len(self.y), np.nan) for level in self.levels}
+
+    @property
+    def columns(self) -> dict[int, Array]:
+        return self.compressed or self.values
 
     @property
     def is_repeat(self) -> bool:
@@ -74,8 +82,19 @@ class Runs:
     Without `remembers`, finished batches are let go, as a cubature's millions of points must be.
     """
 
-    def __init__(self, inputs: Inputs, plan: str, store: RunStore | None = None, remembers: bool = True) -> None:
+    def __init__(
+        self,
+        inputs: Inputs,
+        plan: str,
+        store: RunStore | None = None,
+        remembers: bool = True,
+        outputs: OutputsLike = None,
+    ) -> None:
         self.inputs = inputs
+        #: Those that were declared, or that the store or the first run has named.
+        self.outputs = Outputs(outputs)
+        #: Called after each task, so that what does not fit the outputs is refused before more runs are made.
+        self.on_outputs: Checkpoint = keep_going
         self.store = store
         self._plan = plan
         self._remembers = remembers
@@ -86,12 +105,16 @@ class Runs:
         self.output_shape: tuple[int, ...] | None = None
         self.given = GivenValues(store)
         self._given_now = 0
+        self._has_stored_outputs = False
+        #: The names of a given table's outputs, where nothing else has told their order.
+        self.given_names: tuple[str, ...] = ()
         self._next_id = 0
         if store:
             self.stored = [self._from_store(batch) for batch in store.batches(plan)]
             self._next_id = store.next_id()
             shape = store.fact("output shape")
             self.output_shape = None if shape is None else tuple(shape)
+            self._read_outputs(store)
         self._unread = {_key(batch): batch for batch in self.stored}
 
     @property
@@ -101,6 +124,8 @@ class Runs:
 
     @property
     def _shape(self) -> tuple[int, ...]:
+        if self.output_shape is None and self.outputs:
+            return self.outputs.shape
         if self.output_shape is None and self.given.outputs and self.given.outputs > 1:
             return (self.given.outputs,)
         return self.output_shape or ()
@@ -160,7 +185,48 @@ class Runs:
         if self._remembers:
             self.batches.append(batch)
 
-    def check_shape(self, shape: tuple[int, ...], subject: str) -> None:
+    def check_outputs(self, outcome: Outcome, subject: str) -> None:
+        shape = outcome.values.shape[1:]
+        if outcome.layout and self.outputs and outcome.layout != layout_of(self.outputs):
+            raise ModelError(
+                f"{subject} returned the outputs {_listed(outcome.layout)}, but earlier "
+                f"{_listed(layout_of(self.outputs))}. Every run must return the same ones. "
+                "A field whose length changes needs a Field in outputs=."
+            )
+        self._check_shape(shape, subject)
+        if outcome.layout and not self.outputs:
+            outputs = outputs_of(outcome.layout)
+            if self.given_names and list(self.given_names) != outputs.columns:
+                raise ModelError(
+                    f"{subject} returned the outputs {_listed(outcome.layout)}, and runs= has others, or another "
+                    "order. Name them in the model's outputs=."
+                )
+            self.outputs = outputs
+        self.keep_outputs()
+
+    def keep_outputs(self) -> None:
+        if self.store and self.outputs and not self._has_stored_outputs:
+            self.store.set_fact("fields", {name: len(own) for name, own in self.outputs.fields.items()})
+            self.store.set_fact("outputs", self.outputs)
+            self._has_stored_outputs = True
+
+    def _read_outputs(self, store: RunStore) -> None:
+        sizes = store.fact("fields") or {}
+        stored = tuple((name, sizes.get(name, 0)) for name in store.fact("outputs") or ())
+        self._has_stored_outputs = bool(stored)
+        if stored and self.outputs and stored != layout_of(self.outputs):
+            raise StoreError(
+                f"{store.path} belongs to the outputs {_listed(stored)}, not {_listed(layout_of(self.outputs))}. Use "
+                "another store."
+            )
+        if self.outputs and self.output_shape is not None and self.output_count != sum(self.outputs.sizes):
+            raise StoreError(
+                f"{store.path} has {self.output_count:,} outputs a run, not {sum(self.outputs.sizes):,}. "
+                "Use another store."
+            )
+        self.outputs = self.outputs or outputs_of(stored)
+
+    def _check_shape(self, shape: tuple[int, ...], subject: str) -> None:
         if self.output_shape is None:
             if self.given.outputs not in (None, math.prod(shape)):
                 raise ModelError(
@@ -197,6 +263,10 @@ def _fill(batch: Batch, level: int, rows: IntArray, found: list[tuple[int, Array
     known, values, seconds = map(np.array, zip(*found, strict=True))
     batch.fill(level, rows[known], values, seconds)
     return len(known), float(seconds.sum())
+
+
+def _listed(layout: Layout) -> list[str]:
+    return [f"{name} ({size:,} values)" if size else name for name, size in layout]
 
 
 def _key(batch: Batch) -> tuple[object, ...]:

@@ -4,14 +4,16 @@ import reprlib
 import time
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from polylevel._types import Array, IntArray, unmasked
+from polylevel.models.returned import Layout, Misfit, flattened, reordered
 from polylevel.models.threads import OverdueError, call_within
+from polylevel.polynomials.outputs import Outputs
 
 MAX_VALUE = 1e100
 
@@ -28,6 +30,8 @@ class Outcome:
     values: Array
     seconds: float
     failure: ModelError | None
+    #: The names that the values came with, if any.
+    layout: Layout = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The solver's own exception does not survive the way back from a worker process, so its traceback goes."""
@@ -36,7 +40,13 @@ class Outcome:
             failure.add_note("On the worker:\n" + "".join(traceback.format_exception(self.failure.__cause__)))
         elif failure:
             failure.__dict__.update(vars(self.failure))
-        return Outcome, (self.rows, self.values, self.seconds, failure)
+        return Outcome, (self.rows, self.values, self.seconds, failure, self.layout)
+
+    def in_order(self, layout: Layout) -> "Outcome":
+        """With its outputs in this order, if it has the same ones: a dict need not keep its order from run to run."""
+        if self.layout == layout or set(self.layout) != set(layout):
+            return self
+        return replace(self, values=reordered(self.values, self.layout, layout), layout=layout)
 
 
 @dataclass(frozen=True)
@@ -57,6 +67,7 @@ class Simulator:
     timeout: float | None = None
     #: Whether the function only waits for another machine, so that any thread may call it.
     is_remote: bool = False
+    outputs: Outputs = field(default_factory=Outputs)
 
     def subject(self, level: int) -> str:
         """How a message about a run on this level begins."""
@@ -79,21 +90,21 @@ class Simulator:
     def attempt(self, y: Array, level: int, expected: float | None = None, ticket: int = 0) -> Outcome:
         """Run these points, in about `expected` seconds. `ticket` keeps a scheduler from merging identical calls."""
         started = time.perf_counter()
-        parts: list[Array] = []
+        parts: list[tuple[Array, Layout]] = []
         failure = None
         try:
             for start in [0] if self.vectorized else range(len(y)):
                 self._call(y if self.vectorized else y[start : start + 1], level, expected, parts)
         except ModelError as error:
             failure = error
-        values = np.concatenate(parts) if parts else np.empty(0)
+        values = np.concatenate([part for part, _ in parts]) if parts else np.empty(0)
         rows = np.arange(len(values))
         if len(values) and not -MAX_VALUE <= values.min() <= values.max() <= MAX_VALUE:
             failed = ~(np.abs(values).reshape(len(values), -1).max(axis=1) <= MAX_VALUE)
             failure = failure or self._unusable(y, level, values, failed)
             rows = np.flatnonzero(~failed)
             values = values[~failed]
-        return Outcome(rows, values, time.perf_counter() - started, failure)
+        return Outcome(rows, values, time.perf_counter() - started, failure, parts[0][1] if parts else ())
 
     def _unusable(self, y: Array, level: int, values: Array, failed: np.ndarray) -> ModelError:
         listed = "; ".join(f"{values[row]} at {self.describe(y[row])}" for row in np.flatnonzero(failed)[:3])
@@ -107,7 +118,7 @@ class Simulator:
             f"{listed}. Repair it there, or narrow the inputs: leaving failed runs out would bias the answer."
         )
 
-    def _call(self, y: Array, level: int, expected: float | None, parts: list[Array]) -> None:
+    def _call(self, y: Array, level: int, expected: float | None, parts: list[tuple[Array, Layout]]) -> None:
         """Append the values at `y` to `parts`, up to the first point that fails."""
         # The model gets a copy, so that it cannot move the points that it is fitted at.
         call = partial(self.function, (y if self.vectorized else y[0]).copy(), level)
@@ -125,10 +136,15 @@ class Simulator:
             where = f"at {self.describe(y[0])}" if len(y) == 1 else f"for a batch of {len(y)} points"
             what = f"failed {where}: {cause}" if isinstance(cause, ModelError) else f"raised {cause!r} {where}."
             raise ModelError(f"{self.subject(level)} {what}{self._hint(cause)}") from cause
-        values = self._as_values(returned, y, level)
-        if parts and parts[0].shape[1:] != values.shape[1:]:
-            raise ModelError(f"{self.subject(level)} returned different shapes for different points.")
-        parts.append(values)
+        try:
+            flat, layout = flattened(returned, self.outputs, (len(y),) if self.vectorized else ())
+        except Misfit as misfit:
+            raise ModelError(f"{self.subject(level)} returned {misfit}") from None
+        values = self._as_values(flat, y, level)
+        first, first_layout = parts[0] if parts else (values, layout)
+        if first.shape[1:] != values.shape[1:] or set(layout) != set(first_layout):
+            raise ModelError(f"{self.subject(level)} returned different shapes or names for different points.")
+        parts.append((values if layout == first_layout else reordered(values, layout, first_layout), first_layout))
 
     def _as_values(self, returned: Any, y: Array, level: int) -> Array:
         try:
@@ -153,6 +169,11 @@ class Simulator:
             raise ModelError(
                 f"{self.subject(level)} returned shape {values.shape} for {M} points, where ({M},) or ({M}, Q) was "
                 f"expected.{self._hint(ValueError())}"
+            )
+        if self.outputs and values[0].size != sum(self.outputs.sizes):
+            raise ModelError(
+                f"{self.subject(level)} returned {values[0].size:,} values a point, but the outputs "
+                f"{', '.join(self.outputs)} have {sum(self.outputs.sizes):,}. Return them in that order, or as a dict."
             )
         return values
 

@@ -287,7 +287,11 @@ class RunStore:
 
     def _check_inputs(self) -> None:
         inputs = self._inputs
-        quantiles = inputs.quantile(np.outer(_PROBABILITIES, np.ones(len(inputs)))).T
+        is_new = self.fact("inputs") is None
+        joint = _joint_law(inputs)
+        if is_new and joint:
+            self.set_fact("joint law", joint)
+        quantiles = inputs.independent.quantile(np.outer(_PROBABILITIES, np.ones(len(inputs)))).T
         stored = self.fact("inputs", dict(zip(inputs.names, quantiles.tolist(), strict=True)))
         remedy = "Use another store for these inputs."
         if tuple(stored) != inputs.names:
@@ -297,6 +301,10 @@ class RunStore:
         for name, ours in zip(inputs.names, quantiles, strict=True):
             if np.abs(ours - stored[name]).max() > 1e-9 * np.ptp(ours):
                 raise StoreError(f"{self.path} belongs to another distribution of the input {name!r}. {remedy}")
+        stored_joint = self.fact("joint law") or {}
+        for subject in sorted(joint.keys() | stored_joint.keys()):
+            if not np.allclose(joint.get(subject, np.nan), stored_joint.get(subject, np.nan), rtol=0, atol=1e-7):
+                raise StoreError(f"{self.path} belongs to another {subject}. {remedy}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -314,6 +322,18 @@ class RunStore:
                 sqlite3.SQLITE_CORRUPT: _DAMAGED,
             }.get(getattr(error, "sqlite_errorcode", 0), "Check that its folder exists, is writable and has room.")
             raise StoreError(f"Cannot use the store {self.path}: {error}. {remedy}") from error
+
+
+def _joint_law(inputs: Inputs) -> dict[str, Any]:
+    """What quantiles do not show: the correlations, and the mean and spread of each discrete input."""
+    names = inputs.names
+    correlation = inputs.score_correlation
+    pairs = np.argwhere(np.triu(correlation, 1))
+    law: dict[str, Any] = {f"correlation of {names[i]!r} and {names[j]!r}": correlation[i, j] for i, j in pairs}
+    for name, own in zip(names, inputs.marginals, strict=True):
+        if own.is_discrete and own.max_degree:
+            law[f"distribution of the input {name!r}"] = [own.a[0], own.b[1]]
+    return law
 
 
 def _blob(array: Array) -> bytes:

@@ -8,6 +8,7 @@ import numpy as np
 
 from polylevel import constants
 from polylevel._types import Array, keep_going
+from polylevel.engine.compression import Compression
 from polylevel.engine.corrections import Correction
 from polylevel.engine.estimate import Term
 from polylevel.engine.loop import Context, Steps
@@ -46,7 +47,9 @@ class Projection:
         return self._context.budget.point_cost(self.levels)
 
     def space(self, degree: int) -> Space:
-        return Space(self.mixture.inputs, total_degree(len(self.mixture.inputs), degree))
+        inputs = self.mixture.inputs
+        indices = total_degree(len(inputs), degree)
+        return Space(inputs, indices[((indices <= inputs.max_degrees) | ~inputs.is_discrete).all(axis=1)])
 
     def work_for(self, step: Step) -> float:
         """What `update` will cost, unless it has to draw more."""
@@ -56,7 +59,7 @@ class Projection:
         """Fit, then validate the fit on new points, which join the next fit."""
         space = self.space(step.degree)
         yield from self.fit_stably(space, step.samples, conditioned)
-        yield from self.validate(self.mixture.batch(space.indices, np.ones(step.terms), _validation_points(step)))
+        yield from self.validate(self.mixture.batch(space.indices, np.ones(len(space)), _validation_points(step)))
 
     def fit_to(self, space: Space, size: int, conditioned: bool = False) -> Steps:
         """Fit all runs, after asking for as many more as it takes to have `size`."""
@@ -117,26 +120,27 @@ class Projection:
         yield [batch]
         self.mixture += density
         self._z.append(density.inputs.standardise(batch.y))
-        self._values.append(self._correction(batch.values))
+        self._values.append(self._correction(batch.columns))
 
     def _correction(self, values: dict[int, Array]) -> Array:
         return values[self.levels[-1]] - (values[self.levels[0]] if len(self.levels) > 1 else 0)
 
 
-def corrections_of(terms: Sequence[Term]) -> list[Correction]:
+def corrections_of(terms: Sequence[Term], compression: Compression) -> list[Correction]:
     """From the fits of successive corrections, each at points of its own."""
     corrections = []
     for earlier, term in zip([None, *terms], terms, strict=False):
         polynomial = term.polynomial
         residual = root_mean_square(term.validation.residuals, term.validation.weights)
-        size = np.hypot(polynomial.norm, residual)
-        upper = np.hypot(polynomial.norm + term.validation.bound / np.sqrt(term.samples), residual)
+        norm = compression.pooled(polynomial.norm)
+        size = compression.pooled(np.hypot(norm, residual))
+        upper = compression.pooled(np.hypot(norm + term.validation.bound / np.sqrt(term.samples), residual))
         cosine = np.ones_like(size)
         if earlier:
             # Total degree lists its terms in one order, so the shorter fit lines up with the longer.
             K = min(len(polynomial.space), len(earlier.polynomial.space))
             overlap = np.einsum("kq,kq->q", polynomial.coefficients[:K], earlier.polynomial.coefficients[:K])
-            cosine = overlap / np.maximum(polynomial.norm * earlier.polynomial.norm, 1e-300)
+            cosine = compression.mean(overlap) / np.maximum(norm * compression.pooled(earlier.polynomial.norm), 1e-300)
         corrections.append(Correction(size, upper, cosine))
     return corrections
 

@@ -8,6 +8,7 @@ from polylevel.least_squares.stability import theorem_sample_size
 from polylevel.models.rates import RatesLike, as_rates
 from polylevel.multilevel.complexity import complexity
 from polylevel.polynomials.inputs import Inputs
+from polylevel.polynomials.marginal import MAX_LEGENDRE_DEGREE
 
 SAMPLE_RULES = ("practical", "theorem")
 POINTS_PER_TERM = 4
@@ -31,7 +32,7 @@ class Step:
 
     def excess(self, inputs: Inputs) -> str | None:
         """What this step needs past the limits on size, if anything."""
-        highest = int(inputs.max_degrees.min())
+        highest = int(inputs.max_degrees[~inputs.is_discrete].min(initial=MAX_LEGENDRE_DEGREE))
         points = MAX_POINTS * 4 // max(len(inputs), 4)
         if self.terms > MAX_TERMS:
             return f"{self.terms:,} terms (degree {self.degree}), past the limit of {MAX_TERMS:,}"

@@ -81,7 +81,7 @@ class TheoremMethod(Method[Result]):
         return PolynomialSum(
             [terms[levels] for levels in in_sum],
             sorted({level for levels in in_sum + pairs[-1:] for level in levels}),
-            corrections_of([terms[levels] for levels in pairs]),
+            corrections_of([terms[levels] for levels in pairs], self.context.compression),
             declared_ratio=2**-self._rates.beta_w,
         )
 

@@ -30,17 +30,11 @@ def read_law(name: str, distribution: Any) -> Law:
     from scipy import stats
 
     kind = type(distribution)
-    lineage = {base.__name__ for base in kind.__mro__}
     family = getattr(distribution, "dist", distribution)
-    if isinstance(family, stats.rv_discrete) or "DiscreteDistribution" in lineage:
-        raise ValueError(
-            f"Input {name!r} is discrete ({getattr(family, 'name', kind.__name__)}), and polylevel takes "
-            "continuous inputs only. Build one surrogate for each of its values."
-        )
     if kind.__module__.endswith("_multivariate"):
         raise ValueError(
-            f"Input {name!r} is multivariate ({kind.__name__}), and polylevel takes independent scalar "
-            "inputs only. Pass independent variables, and combine them inside your model."
+            f"Input {name!r} is multivariate ({kind.__name__}), and of those polylevel takes only a normal with its "
+            "parameters. Give each variable its own distribution, and join them with correlated()."
         )
     if isinstance(family, stats.rv_continuous):
         if family is distribution and family.numargs:
@@ -50,8 +44,8 @@ def read_law(name: str, distribution: Any) -> Law:
         functions = ("pdf", "cdf", "ccdf", "icdf", "iccdf")
     else:
         raise TypeError(
-            f"Input {name!r} must be a continuous scipy.stats distribution, such as stats.uniform(0, 1) or "
-            f"stats.Normal(), not {distribution!r}."
+            f"Input {name!r} must be a scipy.stats distribution such as stats.uniform(0, 1), a number, or an array "
+            f"of measurements, not {distribution!r}."
         )
 
     with np.errstate(all="ignore"):

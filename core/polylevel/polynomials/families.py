@@ -16,12 +16,13 @@ TAIL_PROBABILITY = 1e-9
 MAX_DEGREE = 256
 
 
-def marginal_of(name: str, law: Law) -> Marginal:
+def marginal_of(name: str, law: Law, transform: Transform | None = None) -> Marginal:
+    """Without a `transform`, the one that suits the law's tails."""
     if _is_uniform(law):
         return uniform(law.lower, law.upper)
     # SciPy's formulas overflow harmlessly far out in the tails; what matters is checked below.
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        marginal = _tabulate(law)
+        marginal = _tabulate(law, transform or _choose_transform(law))
     if not (np.isfinite(marginal.b).all() and np.isfinite(marginal.masses).all()):
         raise ValueError(
             f"Input {name!r} has a density or quantiles that SciPy cannot evaluate between the probabilities "
@@ -38,10 +39,9 @@ def _is_uniform(law: Law) -> bool:
     return bool(np.allclose(law.pdf(inside) * width, 1, rtol=1e-9, atol=0))
 
 
-def _tabulate(law: Law) -> Marginal:
+def _tabulate(law: Law, transform: Transform) -> Marginal:
     probabilities = np.concatenate([np.geomspace(TAIL_PROBABILITY, 0.01, 15), np.linspace(0.02, 0.5, 49)])
     quantiles = np.concatenate([law.quantile(probabilities), law.upper_quantile(probabilities[-2::-1])])
-    transform = _choose_transform(law)
     # A finite end that the law all but never approaches is cut off too.
     reach = (quantiles[-1] - quantiles[0]) / 4
     cut_below = quantiles[0] - law.lower > reach or (transform.kind == "log" and law.lower <= transform.origin)

@@ -1,6 +1,7 @@
-"""Named, independent inputs."""
+"""Named inputs, and their joint law."""
 
 import warnings
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,23 +9,25 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import block_diag
 
 from polylevel._pieces import row_blocks
-from polylevel._types import Array, whole_number
+from polylevel._types import Array, IntArray, whole_number
 from polylevel.polynomials import labels
-from polylevel.polynomials.distributions import read_law
-from polylevel.polynomials.families import marginal_of
+from polylevel.polynomials.copula import Copula
 from polylevel.polynomials.marginal import Marginal, uniform
+from polylevel.polynomials.reading import groups_of, read_marginal
 
 MAX_INPUTS = 1000
 
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """The names and laws of a model's independent inputs, in the order of the columns of its points.
+    """The names and laws of a model's inputs, in the order of the columns of its points.
 
-    There is no need to call the constructor. Wherever `inputs` is asked for, pass a dict of `scipy.stats`
-    distributions by name, a list of them, or `Inputs.uniform(N)`. `len(inputs)` is N.
+    There is no need to call the constructor. Wherever `inputs` is asked for, pass a dict by name or a list, the
+    result of `correlated`, or `Inputs.uniform(N)`. An entry is a `scipy.stats` distribution, a number, a 1-D array of
+    measurements, a `gaussian_kde`, or a multivariate normal under a tuple of names. `len(inputs)` is N.
 
     Attributes
     ----------
@@ -33,10 +36,13 @@ class Inputs:
     marginals : tuple
         Each input's law and orthonormal polynomials. Models run only between its `lower` and `upper`, which cut
         off a probability of 1e-9 on each unbounded side; `support` is the distribution's own range.
+    copula : object or None
+        What joins the correlated inputs, if there are any.
     """
 
     names: tuple[str, ...]
     marginals: tuple[Marginal, ...] = ()
+    copula: Copula | None = None
 
     def __post_init__(self) -> None:
         if len(self.names) != len(self.marginals) or not all(isinstance(law, Marginal) for law in self.marginals):
@@ -92,13 +98,14 @@ class Inputs:
         Parameters
         ----------
         y : array or labelled data
-            Whatever has labels, such as a data frame, a series or a dict, is read by them.
+            Whatever has labels, such as a data frame, a series or a dict, is read by them, and may leave out the
+            fixed inputs.
 
         Returns
         -------
         array
         """
-        return labels.in_order(y, self.names)
+        return labels.in_order(y, self.names, self.fixed)
 
     def points(self, y: ArrayLike) -> Array:
         """Convert points as `in_order` does, and check their shape.
@@ -224,7 +231,7 @@ class Inputs:
             Points in physical units, within the range that models run in.
         """
         lower, width, others = self._uniform_map
-        probabilities = self.in_order(probabilities)
+        probabilities = self._coupled(self.in_order(probabilities))
         y = probabilities * width
         y += lower
         for j in others:
@@ -232,7 +239,7 @@ class Inputs:
         return y
 
     def probability(self, y: Array) -> Array:
-        """The inverse of `quantile`: each input's distribution function.
+        """The inverse of `quantile`. Of an uncorrelated continuous input, it is the distribution function.
 
         Parameters
         ----------
@@ -245,7 +252,25 @@ class Inputs:
             Points of the unit cube.
         """
         y = self.in_order(y)
-        return np.column_stack([law.probability(y[:, j]) for j, law in enumerate(self.marginals)])
+        probabilities = np.column_stack([law.probability(y[:, j]) for j, law in enumerate(self.marginals)])
+        if self.copula:
+            probabilities[:, self.copula.columns] = self.copula.decouple(probabilities[:, self.copula.columns])
+        return probabilities
+
+    def standard_quantile(self, probabilities: Array) -> Array:
+        """`quantile`, by each law's histogram and in the standard variables.
+
+        Parameters
+        ----------
+        probabilities : (M, N) array
+            Each from 0 to 1.
+
+        Returns
+        -------
+        (M, N) array
+        """
+        coupled = self._coupled(probabilities)
+        return np.column_stack([law.standard_quantile(coupled[:, j]) for j, law in enumerate(self.marginals)])
 
     def same_laws(self, other: "Inputs") -> bool:
         """Whether two sets of inputs have the same names and laws, in the same order.
@@ -260,13 +285,49 @@ class Inputs:
         bool
         """
         return self is other or (
-            self.names == other.names and all(map(Marginal.same_law, self.marginals, other.marginals))
+            self.names == other.names
+            and all(map(Marginal.same_law, self.marginals, other.marginals))
+            and np.array_equal(self.score_correlation, other.score_correlation)
         )
+
+    @property
+    def score_correlation(self) -> Array:
+        """The (N, N) correlations of the inputs' normal scores."""
+        correlation = np.eye(len(self))
+        if self.copula:
+            correlation[np.ix_(self.copula.columns, self.copula.columns)] = self.copula.correlation
+        return correlation
+
+    @cached_property
+    def independent(self) -> "Inputs":
+        """The same inputs with no correlation."""
+        return Inputs(self.names, self.marginals) if self.copula else self
+
+    @cached_property
+    def is_discrete(self) -> np.ndarray:
+        """For each input, whether it takes only certain values. A fixed one does."""
+        return np.array([law.is_discrete for law in self.marginals])
+
+    @cached_property
+    def fixed(self) -> dict[str, float]:
+        """The values of the inputs that have only one."""
+        return {name: law.lower for name, law in zip(self.names, self.marginals, strict=True) if not law.max_degree}
+
+    def _coupled(self, probabilities: Array) -> Array:
+        if self.copula:
+            probabilities = probabilities.copy()
+            probabilities[:, self.copula.columns] = self.copula.couple(probabilities[:, self.copula.columns])
+        return probabilities
 
     @cached_property
     def max_degrees(self) -> Array:
-        """The highest degree that each input allows: 4,096 if it is uniform, else 256."""
+        """The highest degree that each input allows: 4,096 if it is uniform, else 256, and fewer than its values."""
         return np.array([law.max_degree for law in self.marginals])
+
+    @property
+    def linear_terms(self) -> IntArray:
+        """The indices of the constant, and of a linear term in each input that varies."""
+        return np.eye(len(self) + 1, len(self), -1, dtype=np.int64)[np.append(True, self.max_degrees > 0)]
 
     @cached_property
     def recurrences(self) -> tuple[Array, Array]:
@@ -281,8 +342,9 @@ class Inputs:
     def _limits(self) -> tuple[Array, Array, Array, Array]:
         """Each input's finite ends, the width in which models run, and the least value that its transform takes."""
         lower, upper = np.clip([law.support for law in self.marginals], -1e300, 1e300).T
+        widths = np.array([law.upper - law.lower or abs(law.lower) for law in self.marginals])
         poles = [law.transform.origin if law.transform.kind == "log" else -np.inf for law in self.marginals]
-        return lower, upper, np.array([law.upper - law.lower for law in self.marginals]), np.nextafter(poles, np.inf)
+        return lower, upper, widths, np.nextafter(poles, np.inf)
 
     @cached_property
     def _uniform_map(self) -> tuple[Array, Array, list[int]]:
@@ -302,22 +364,26 @@ InputsLike: TypeAlias = Inputs | Mapping[str, Any] | Sequence[Any]
 
 
 def as_inputs(inputs: InputsLike) -> Inputs:
-    """Read a dict of distributions by name, or a list of them, which is named y1, y2, ..."""
+    """Read a dict of inputs by name, or a list of them, which is named y1, y2, ..."""
     if isinstance(inputs, Inputs):
         return inputs
-    if isinstance(inputs, Mapping):
-        named = {str(name): distribution for name, distribution in inputs.items()}
-    elif isinstance(inputs, Sequence) and not isinstance(inputs, str):
-        named = {f"y{j + 1}": distribution for j, distribution in enumerate(inputs)}
-    else:
-        raise TypeError(
-            "inputs must be a dict or a list of scipy.stats distributions, one for each independent input, "
-            f"such as {{'k': stats.uniform(1, 2)}}, not {type(inputs).__name__}."
-        )
-    if not 1 <= len(named) <= MAX_INPUTS:
-        raise ValueError(f"There must be from 1 to {MAX_INPUTS} inputs, not {len(named)}.")
+    groups = list(groups_of(inputs))
+    names = tuple(name for group in groups for name in group.names)
+    if not 1 <= len(names) <= MAX_INPUTS:
+        raise ValueError(f"There must be from 1 to {MAX_INPUTS} inputs, not {len(names)}.")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"Two inputs are named {repeated[0]!r}. Rename one.")
+    laws = [law for group in groups for law in group.laws]
     built: dict[int, Marginal] = {}
-    for name, given in named.items():
+    for name, given in zip(names, laws, strict=True):
         if id(given) not in built:
-            built[id(given)] = given if isinstance(given, Marginal) else marginal_of(name, read_law(name, given))
-    return Inputs(tuple(named), tuple(built[id(given)] for given in named.values()))
+            built[id(given)] = read_marginal(name, given)
+    apart = Inputs(names, tuple(built[id(given)] for given in laws))
+    if len(apart.fixed) == len(apart):
+        raise ValueError(
+            "Every input is a fixed number. Give at least one a distribution, such as stats.uniform(1, 2)."
+        )
+    if len(groups) == len(names):
+        return apart
+    correlation = block_diag(*(group.correlation for group in groups))
+    return Inputs(names, apart.marginals, Copula.of(correlation, names, apart.is_discrete))

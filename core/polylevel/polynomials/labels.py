@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,6 +53,12 @@ def match(names: Sequence[str], labels: Sequence[Any], kind: str = "column", rem
     return positions
 
 
+def present(names: Sequence[str], optional: Collection[str], labels: Sequence[Any]) -> list[str]:
+    """The names, less the optional ones that no label spells."""
+    spelt = {plain(label) for label in labels if str(label).strip() not in names} if optional else set()
+    return [name for name in names if name not in optional or name in labels or plain(name) in spelt]
+
+
 def columns_of(data: Any) -> Columns | None:
     """The columns of a data frame, series, dict, named tuple or structured array; None for anything else."""
     if type(data) is np.ndarray and data.dtype.names is None:
@@ -80,14 +86,17 @@ def are_names(labels: Sequence[Any]) -> bool:
     return any(isinstance(label, tuple) or (isinstance(label, str) and not label.isdecimal()) for label in labels)
 
 
-def in_order(data: Any, names: Sequence[str]) -> Array:
-    """Points as real numbers, whose last axis follows `names`. Only unlabelled data are read by position."""
+def in_order(data: Any, names: Sequence[str], fixed: Mapping[str, float]) -> Array:
+    """Points as real numbers, whose last axis follows `names`. Only unlabelled data are read by position.
+
+    Labelled data may leave out the `fixed` inputs.
+    """
     columns = columns_of(data)
     if columns is None:
         if not isinstance(data, list | tuple) or all(type(row) in (list, float, np.ndarray) for row in data):
             return _real(data)
         _refuse_sideways([getattr(row, "name", None) for row in data], names)
-        return np.array([in_order(row, names) for row in data]) if any(map(columns_of, data)) else _real(data)
+        return np.array([in_order(row, names, fixed) for row in data]) if any(map(columns_of, data)) else _real(data)
     if not (are_names(columns.labels) or isinstance(data, Mapping) or set(names) <= set(map(str, columns.labels))):
         _refuse_sideways(getattr(data, "index", [])[: len(names)], names)
         return _real(data)
@@ -95,7 +104,9 @@ def in_order(data: Any, names: Sequence[str]) -> Array:
         require_same_rows(**{str(name): column for name, column in data.items()})
     remedy = " Rename them as the inputs, or pass a plain array in the order of the inputs."
     kind = "column" if hasattr(data, "columns") else "label"
-    values = [_real(columns.values(position)) for position in match(names, columns.labels, kind, remedy)]
+    wanted = present(names, fixed, columns.labels)
+    positions = dict(zip(wanted, match(wanted, columns.labels, kind, remedy), strict=True))
+    values = [_real(columns.values(positions[name]) if name in positions else fixed[name]) for name in names]
     if len({value.shape for value in values if value.ndim}) > 1:
         raise ValueError("The inputs' columns differ in length. Give each input one value for each point.")
     return np.stack(np.broadcast_arrays(*values), axis=-1)

@@ -37,6 +37,12 @@ class Marginal:
     is_uniform: bool = False
     #: SciPy's own functions. A law that was read from a file has only its histogram.
     exact: Law | None = field(default=None, repr=False)
+    #: The values that a discrete law takes within [lower, upper]. A constant has one.
+    atoms: Array | None = field(default=None, repr=False)
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.atoms is not None
 
     @property
     def max_degree(self) -> int:
@@ -56,6 +62,8 @@ class Marginal:
             yield current
 
     def physical(self, z: Array) -> Array:
+        if self.atoms is not None:
+            return self.atoms[self._nearest_atom(z)]
         # Round-off must not carry a point past the end of the range.
         return np.clip(self.transform.physical(z), self.lower, self.upper)
 
@@ -75,7 +83,9 @@ class Marginal:
         return np.interp(probability, self._cumulative, self.edges)
 
     def standard_probability(self, z: Array) -> Array:
-        """The inverse of `standard_quantile`."""
+        """The inverse of `standard_quantile`. A discrete value gets the middle of the probabilities that lead to it."""
+        if self.is_discrete:
+            return (self._cumulative[1::2] - self.masses[::2] / 2)[self._nearest_atom(z)]
         return (z + 1) / 2 if self.is_uniform else np.interp(z, self.edges, self._cumulative)
 
     def standard_density(self, z: Array) -> Array:
@@ -83,7 +93,12 @@ class Marginal:
         return self.masses[cell] / (self.edges[cell + 1] - self.edges[cell])
 
     def same_law(self, other: "Marginal") -> bool:
-        return self is other or (self.transform == other.transform and np.array_equal(self.b, other.b))
+        return self is other or (
+            self.transform == other.transform and np.array_equal([self.a, self.b], [other.a, other.b])
+        )
+
+    def _nearest_atom(self, z: Array) -> np.ndarray:
+        return np.searchsorted((self.edges[1:-1:2] + self.edges[2::2]) / 2, z)
 
     @cached_property
     def _cumulative(self) -> Array:

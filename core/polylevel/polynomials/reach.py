@@ -59,7 +59,8 @@ class Reach:
         for side, column in np.argwhere(self.sides):
             end = _ENDS[side]
             edge, inner = _strip(self.inputs.marginals[column], side, self.sides[side, column])
-            depth = (z[:, column] - edge) / (end - edge)
+            # The edge of a discrete input can be its last value.
+            depth = (z[:, column] - edge) / (end - edge or np.inf)
             z[:, column] = np.where(depth > 0, edge + depth * (inner - edge), z[:, column])
         return z
 

@@ -8,6 +8,8 @@ from polylevel.polynomials.inputs import Inputs
 
 def require_bounded(inputs: Inputs) -> None:
     for name, law in zip(inputs.names, inputs.marginals, strict=True):
+        if law.is_discrete or inputs.copula:
+            raise ValueError("Arcsine sampling needs continuous, independent inputs. Use measure='optimal'.")
         if not law.is_bounded:
             raise ValueError(
                 f"Arcsine sampling needs bounded inputs, and {name!r} is unbounded. "

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from polylevel._types import Array, Seed, one_of, whole_number
 from polylevel.polynomials.space import Space
 from polylevel.sampling import arcsine
+from polylevel.sampling.mixture import Mixture
 from polylevel.sampling.optimal import SAMPLERS
 
 MEASURES = ("optimal", "arcsine", "input")
@@ -26,7 +27,8 @@ def sample(
     measure : {"optimal", "arcsine", "input"}
         "optimal" needs the fewest points for a stable fit, of the order K log K (Cohen and Migliorati, 2017).
         "arcsine", for bounded inputs, does not depend on the space, but may need 2^N times as many.
-        "input" is μ itself, and may need K².
+        "input" is μ itself, and may need K². For correlated inputs, "optimal" is the optimal measure of the same
+        inputs apart, carried over by their copula.
     sampler : {"rejection", "inversion", "marginalisation"}, optional
         How the optimal measure is drawn. "rejection" is exact, for uniform inputs only, and their default;
         "inversion" is the default otherwise; "marginalisation" is slower, for comparison.
@@ -52,7 +54,11 @@ def sample(
     inputs = space.inputs
     generator = np.random.default_rng(rng)
     shape = (whole_number("M", M, 1, MAX_ENTRIES // len(inputs)), len(inputs))
-    if measure == "optimal":
+    if measure == "optimal" and inputs.copula:
+        if sampler not in (None, "inversion"):
+            raise ValueError("Correlated inputs are drawn by inversion. Leave out sampler=.")
+        y = inputs.physical(_coupled_measure(space).draw(generator, shape[0]))
+    elif measure == "optimal":
         if sampler is None:
             sampler = "rejection" if all(law.is_uniform for law in inputs.marginals) else "inversion"
         one_of("sampler", sampler, SAMPLERS)
@@ -85,9 +91,15 @@ def weights(space: Space, y: ArrayLike, measure: str = "optimal") -> Array:
     """
     one_of("measure", measure, MEASURES)
     points = space.inputs.points(y)
+    if measure == "optimal" and space.inputs.copula:
+        return _coupled_measure(space).weights(space.inputs.standardise(points))
     if measure == "optimal":
         return 1 / space.optimal_density(points)
     if measure == "arcsine":
         arcsine.require_bounded(space.inputs)
         return arcsine.weights(space.inputs, space.inputs.standardise(points))
     return np.ones(len(points))
+
+
+def _coupled_measure(space: Space) -> Mixture:
+    return Mixture.empty(space.inputs, "optimal").batch(space.indices, np.ones(len(space)), len(space))

@@ -1,7 +1,8 @@
 """Points drawn in several batches, weighted by the mixture that they came from.
 
 The optimal measure is a mixture of the measures φ_p² dμ. Counting the draws that each term stands for gives
-the density of all points so far, so a space can grow and every earlier run stays valid.
+the density of all points so far, so a space can grow and every earlier run stays valid. Points of correlated inputs are
+drawn as if those were independent, and then coupled, which leaves their weights as they were.
 """
 
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from polylevel._types import Array, IntArray
+from polylevel.polynomials.copula import normal_scores
 from polylevel.polynomials.index_sets import look_up, merge
 from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.products import products_of
@@ -85,6 +87,8 @@ class Mixture:
 
     def batch(self, indices: IntArray, shares: Array, size: int) -> "Mixture":
         """A batch of `size` draws, spread over the terms in proportion to `shares`."""
+        if self.inputs.is_discrete.any():
+            indices = np.minimum(indices, _highest_steering(self.inputs))
         return Mixture(self.inputs, self.measure, indices, shares * (size / shares.sum()))
 
     def resized(self, size: int) -> "Mixture":
@@ -98,7 +102,7 @@ class Mixture:
         Far out, or with many inputs, a close neighbour has next to no probability, so no mean lies beyond `radius`.
         """
         foci = []
-        for scores, share in zip(self._scores(z), shares, strict=True):
+        for scores, share in zip(self._scores(self._decoupled(z)), shares, strict=True):
             rho = min(correlation, radius / (float(np.linalg.norm(scores)) + 1e-300))
             foci.append(Focus(float(share * self._total), tuple((rho * scores).tolist()), 1 - rho**2))
         return replace(self, counts=self.counts * (1 - shares.sum()), foci=tuple(foci))
@@ -122,15 +126,18 @@ class Mixture:
         else:
             terms = self.indices[np.minimum(components, len(self.indices) - 1)]
             z = term_quantiles(self.inputs, terms * (self.measure == "optimal"), uniforms[:, 1:])
+        is_discrete = self.inputs.is_discrete
         for number, focus in enumerate(self.foci, len(self.indices)):
             rows = components == number
             shares = ndtr(focus.mean + np.sqrt(focus.variance) * ndtri(uniforms[rows, 1:]))
-            z[rows] = np.column_stack(
-                [law.standard_quantile(shares[:, j]) for j, law in enumerate(self.inputs.marginals)]
-            )
+            z[rows] = self.inputs.independent.standard_quantile(np.where(is_discrete, uniforms[rows, 1:], shares))
+        if copula := self.inputs.copula:
+            shares = np.where(is_discrete, uniforms[:, 1:], self._probabilities(z))
+            z[:, copula.columns] = self.inputs.standard_quantile(shares)[:, copula.columns]
         return z
 
     def weights(self, z: Array) -> Array:
+        z = self._decoupled(z)
         if self.measure == "optimal":
             density = products_of(self.inputs, self.indices).combine(z, self.counts, squared=True)
         else:
@@ -141,14 +148,30 @@ class Mixture:
             scores = self._scores(z)
             lengths = np.vecdot(scores, scores)[:, None]
             distances = lengths - 2 * scores @ means.T + np.vecdot(means, means)
-            logs = (lengths - distances / variances - len(self.inputs) * np.log(variances)) / 2
+            logs = (lengths - distances / variances - np.sum(~self.inputs.is_discrete) * np.log(variances)) / 2
             density = density + np.exp(np.minimum(logs, 300)) @ counts
         return self._total / density
 
     def _scores(self, z: Array) -> Array:
-        """The normal scores, by the histograms that points are drawn from."""
-        shares = [
-            (z[:, j] + 1) / 2 if law.is_uniform else np.interp(z[:, j], law.edges, law._cumulative)
-            for j, law in enumerate(self.inputs.marginals)
-        ]
-        return np.asarray(ndtri(np.clip(np.column_stack(shares), 1e-12, 1 - 1e-12)))
+        """The normal scores. A focus leaves discrete inputs alone, so theirs count as 0."""
+        return normal_scores(self._probabilities(z)) * ~self.inputs.is_discrete
+
+    def _probabilities(self, z: Array) -> Array:
+        """By the histograms that points are drawn from."""
+        return np.column_stack([law.standard_probability(z[:, j]) for j, law in enumerate(self.inputs.marginals)])
+
+    def _decoupled(self, z: Array) -> Array:
+        if not (copula := self.inputs.copula):
+            return z
+        apart = z.copy()
+        for j, shares in zip(copula.columns, copula.decouple(self._probabilities(z)[:, copula.columns]).T, strict=True):
+            apart[:, j] = self.inputs.marginals[j].standard_quantile(shares)
+        return apart
+
+
+def _highest_steering(inputs: Inputs) -> IntArray:
+    """A correlated discrete input is drawn from its own law given the others: its value does not tell its score."""
+    highest = inputs.max_degrees.astype(np.int64)
+    if inputs.copula:
+        highest[inputs.copula.columns] *= ~inputs.is_discrete[inputs.copula.columns]
+    return highest

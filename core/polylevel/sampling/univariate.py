@@ -30,7 +30,7 @@ def invert(law: Marginal, degrees: IntArray, probabilities: Array) -> Array:
 
 def _tables(law: Marginal, highest: int) -> Iterator[tuple[Array, Array]]:
     """Cell edges, and the mass of φ_k² dμ below each, for k = 0, 1, ... `highest`."""
-    pieces = -(-highest * _CELLS_PER_DEGREE // TABLE_CELLS)
+    pieces = max(-(-highest * _CELLS_PER_DEGREE // TABLE_CELLS), 1)
     cells = len(law.masses)
     edges = np.interp(np.arange(cells * pieces + 1) / pieces, np.arange(cells + 1), law.edges)
     masses = np.repeat(law.masses, pieces)
@@ -44,7 +44,7 @@ def _low_tables(law: Marginal, highest: int) -> list[tuple[Array, Array]]:
     """The adaptive method draws many small batches from the same few tables, which last as long as their law."""
     tables = _LOW_TABLES.get(law, [])
     if len(tables) <= highest:
-        tables = list(_tables(law, min(2 * highest + 1, _LOW_DEGREE)))
+        tables = list(_tables(law, min(2 * highest + 1, _LOW_DEGREE, law.max_degree)))
         _LOW_TABLES[law] = tables
     return tables
 

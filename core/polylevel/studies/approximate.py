@@ -7,7 +7,7 @@ from typing import Any
 
 from polylevel._types import Seed, one_of, whole_number
 from polylevel.engine.driver import last_of, reports
-from polylevel.engine.goal import Goal
+from polylevel.engine.goal import Goal, Tolerance
 from polylevel.engine.loop import Context, Method
 from polylevel.engine.result import Result
 from polylevel.models.budget import Budget
@@ -26,9 +26,9 @@ METHODS = ("adaptive", "theorem", "single-level")
 
 def approximate(
     model: Model,
-    tol: float | None = None,
+    tol: Tolerance = None,
     *,
-    rtol: float | None = None,
+    rtol: Tolerance = None,
     method: str = "adaptive",
     measure: str = "optimal",
     extrapolate: bool = True,
@@ -56,8 +56,9 @@ def approximate(
     Parameters
     ----------
     model : Model
-    tol, rtol : float, optional
-        The error in the output's units, and relative to its standard deviation. With neither, give a budget.
+    tol, rtol : float, dict or list, optional
+        The error in the output's units, and relative to its standard deviation; for a field, in its norm. With
+        neither, give a budget. A dict by name, or a list, gives each output its own.
     method : {"adaptive", "theorem", "single-level"}
         The first finds the levels, terms and sample counts itself. The others are for studying the theory: the
         complexity theorem's schedule, and its baseline.
@@ -75,7 +76,7 @@ def approximate(
         For a schedule; see `fit`.
     runs : path, DataFrame, or anything else that `read_table` takes, optional
         Earlier runs to start from, such as `Result.runs`. It has a column for each input, `level` if the model has
-        several, and the outputs as f, or as f1, f2, ... A single column that is left is the output, whatever its name.
+        several, and the outputs by name, or as f, or as f1, f2, ... A single column that is left is the output.
     rng : int or Generator, optional
     max_work : float, optional
         In the model's cost units. Runs from a store or from `runs` are free.
@@ -119,9 +120,9 @@ def approximate(
 
 def approximate_steps(
     model: Model,
-    tol: float | None = None,
+    tol: Tolerance = None,
     *,
-    rtol: float | None = None,
+    rtol: Tolerance = None,
     method: str = "adaptive",
     measure: str = "optimal",
     extrapolate: bool = True,
@@ -185,6 +186,10 @@ def choose_method(
             )
         adaptive = partial(AdaptiveMethod, measure=measure, extrapolate=extrapolate, min_batch=min_batch, memo={})
         return adaptive, f"adaptive, {measure}"
+    if model.inputs.copula:
+        raise ValueError(
+            f"method={method!r} follows a theory of independent inputs. Leave out method= for correlated ones."
+        )
     given = model.rates if rates is None else as_rates(rates)
     if given is None:
         raise ValueError(

@@ -21,10 +21,13 @@ class Columns(NamedTuple):
     level: int | None
     seconds: int | None
     use: int | None
+    #: Whether the outputs have names of their own, which nobody has stated.
+    are_named: bool
 
 
 def columns_of(table: Table, inputs: Sequence[str], outputs: Sequence[str] | None) -> Columns:
     """Without the outputs' names, it goes by those of `Result.runs`, or takes the only column that is left."""
+    is_stated = outputs is not None
     if outputs is None:
         outputs = [name.removeprefix(_PREDICTED) for name in table.names if name.startswith(_PREDICTED)]
         # A column of the user's own may begin in the same way.
@@ -58,4 +61,5 @@ def columns_of(table: Table, inputs: Sequence[str], outputs: Sequence[str] | Non
                 f"{cause} In runs=, name the output f, or the outputs f1, f2, ... in the order that the model returns "
                 "them."
             )
-    return Columns(used[: len(inputs)], found, named("level"), named("seconds"), named("use"))
+    are_named = not is_stated and len(outputs) > 1 and not all(re.fullmatch(r"f\d+_*", name) for name in outputs)
+    return Columns(used[: len(inputs)], found, named("level"), named("seconds"), named("use"), are_named)

@@ -2,16 +2,19 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from polylevel._types import Array
+from polylevel.engine.compression import MOST_MODES
 from polylevel.engine.earlier import most_points
 from polylevel.models.model import Model
 from polylevel.models.runs import Runs
 from polylevel.models.store import SOLVER_RUN, Run, StoreError
+from polylevel.polynomials.labels import present
+from polylevel.polynomials.outputs import Outputs
 from polylevel.studies.columns import Columns, columns_of
 from polylevel.studies.telling import are_same, values_in
 from polylevel.tables.fit import points_in
@@ -26,9 +29,11 @@ class GivenTable:
 
     runs: list[Run]
     rows: list[Any]
+    #: The outputs' names, if only the table has them.
+    outputs: Outputs = field(default_factory=Outputs)
 
     @classmethod
-    def read(cls, source: Any, model: Model, method: str, outputs: Sequence[str] | None = None) -> "GivenTable":
+    def read(cls, source: Any, model: Model, method: str) -> "GivenTable":
         if source is None:
             return cls([], [])
         if method != "adaptive":
@@ -37,8 +42,9 @@ class GivenTable:
                 "Leave out method=, or fit those runs alone with fit_table."
             )
         inputs = model.inputs
-        table = read_table(source, expected=[*inputs.names, *(outputs or ())])
-        columns = columns_of(table, inputs.names, outputs)
+        outputs = model.outputs.columns
+        table = read_table(source, expected=[*inputs.names, *outputs])
+        columns = columns_of(table, present(inputs.names, inputs.fixed, table.names), outputs or None)
         values = values_in(table, columns.outputs)
         is_left_out = np.asarray(np.isnan(values).any(axis=1))
         if columns.use is not None:
@@ -48,14 +54,15 @@ class GivenTable:
         table = table._without(np.flatnonzero(is_left_out).tolist(), ())
         # Rounding may have carried a point just past the end of its range.
         y = np.clip(points_in(table, inputs, columns.inputs), *np.transpose([law.support for law in inputs.marginals]))
-        _require_within_cuts(table, columns, model, y)
+        _require_within_cuts(table, model, y)
         levels = _levels(table, columns, model.max_level)
         runs = map(Run, levels, y, values[~is_left_out], _seconds(table, columns))
         given = cls._each_once(list(runs), table.row_labels)
         points = len({run.point.tobytes() for run in given.runs})
-        if points > (most := most_points(len(inputs), len(columns.outputs))):
+        width = sum(min(size, MOST_MODES) for size in model.outputs.sizes) or len(columns.outputs)
+        if points > (most := most_points(len(inputs), width)):
             raise ValueError(f"runs= has {points:,} points, past the limit of {most:,}. Pass fewer, or use fit_table.")
-        return given
+        return replace(given, outputs=Outputs(table.names[j] for j in columns.outputs if columns.are_named))
 
     def add_to(self, own: Runs) -> None:
         """All rows that are new to the store or, if any is at odds with it, none."""
@@ -64,6 +71,9 @@ class GivenTable:
         Q = len(self.runs[0].values)
         if (own.output_shape is not None or own.given.outputs) and own.output_count != Q:
             raise StoreError(f"runs= has {Q} outputs a run, and the store has {own.output_count}. Check its columns.")
+        if self.outputs and own.outputs and self.outputs != tuple(own.outputs.columns):
+            raise StoreError(f"runs= has the outputs {self.outputs}, and the store {own.outputs}. Check its columns.")
+        own.given_names = self.outputs
         new = []
         for level in sorted({run.level for run in self.runs}):
             positions = [position for position, run in enumerate(self.runs) if run.level == level]
@@ -104,14 +114,15 @@ class GivenTable:
         return cls([runs[position] for position in firsts.values()], [rows[position] for position in firsts.values()])
 
 
-def _require_within_cuts(table: Table, columns: Columns, model: Model, y: Array) -> None:
+def _require_within_cuts(table: Table, model: Model, y: Array) -> None:
     """The polynomials end at the cuts, and a fit would give a run past them all but no weight."""
-    for name, law, column, x in zip(model.inputs.names, model.inputs.marginals, columns.inputs, y.T, strict=True):
+    for name, law, x in zip(model.inputs.names, model.inputs.marginals, y.T, strict=True):
         slack = 1e-3 * (law.upper - law.lower)
         if (is_past := (x < law.lower - slack) | (x > law.upper + slack)).any():
             raise ValueError(
-                f"{table.where(int(is_past.argmax()), column)} is {x[is_past][0]:g}, where {name!r} all but never "
-                f"lies: models run from {law.lower:g} to {law.upper:g}. Check the units, or leave out the row."
+                f"{table.where(int(is_past.argmax()), table.find(name))} is {x[is_past][0]:g}, where {name!r} all "
+                f"but never lies: models run from {law.lower:g} to {law.upper:g}. "
+                "Check the units, or leave out the row."
             )
 
 

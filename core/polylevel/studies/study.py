@@ -15,7 +15,7 @@ import numpy as np
 
 from polylevel._types import Seed, seed_from, whole_number
 from polylevel.engine.driver import as_far_as_values_reach
-from polylevel.engine.goal import Goal
+from polylevel.engine.goal import Goal, Tolerance
 from polylevel.engine.loop import Context, Standing
 from polylevel.engine.probes import Probes
 from polylevel.engine.result import Result
@@ -26,8 +26,9 @@ from polylevel.models.rates import RatesLike
 from polylevel.models.runs import Batch, Runs
 from polylevel.models.simulator import made_elsewhere
 from polylevel.models.status import Status
-from polylevel.models.store import RunStore, StoreError
+from polylevel.models.store import RunStore
 from polylevel.polynomials.inputs import InputsLike
+from polylevel.polynomials.outputs import OutputsLike
 from polylevel.studies.approximate import choose_method
 from polylevel.studies.given_table import GivenTable
 from polylevel.studies.telling import FAILED, record
@@ -42,8 +43,8 @@ class Study:
     Parameters
     ----------
     inputs : dict or list of distributions
-    outputs : str or sequence of str
-        The names of the columns that `tell` will be given.
+    outputs : str, Field, or a list of them
+        The names of the columns that `tell` will be given. A field has one for each of its values.
     cost : float or sequence of float
         The cost of one run on each level, from coarse to fine.
     hierarchy : bool
@@ -70,13 +71,13 @@ class Study:
     def __init__(
         self,
         inputs: InputsLike,
-        outputs: str | Sequence[str] = "f",
+        outputs: OutputsLike = "f",
         cost: Cost = 1,
         *,
         hierarchy: bool = False,
         store: str | PathLike[str] | None = None,
-        tol: float | None = None,
-        rtol: float | None = None,
+        tol: Tolerance = None,
+        rtol: Tolerance = None,
         max_work: float | None = None,
         max_runs: int | Sequence[int | None] | None = None,
         method: str = "adaptive",
@@ -89,19 +90,19 @@ class Study:
         if cost is None or (callable(cost) and not hierarchy):
             raise ValueError("cost must give one run's cost on each level, such as [1, 30].")
         if hierarchy:
-            self._model = Model.hierarchy(made_elsewhere, inputs, cost, rates=rates)
+            self._model = Model.hierarchy(made_elsewhere, inputs, cost, outputs=outputs, rates=rates)
         else:
-            self._model = Model([made_elsewhere] * np.asarray(cost).size, inputs, cost, rates=rates)
-        self._outputs = [outputs] if isinstance(outputs, str) else list(outputs)
+            self._model = Model([made_elsewhere] * np.asarray(cost).size, inputs, cost, outputs=outputs, rates=rates)
+        self._outputs = self._model.outputs.columns
         self._columns = [*self._model.inputs.names, *self._outputs]
-        if not self._outputs or not all(isinstance(name, str) for name in self._outputs):
+        if not self._outputs:
             raise ValueError(f"outputs must name at least one column, such as ['lift'], not {outputs!r}.")
         if len(set(self._columns)) < len(self._columns):
             raise ValueError("Each input and each output needs a name of its own.")
         self._new_budget = partial(Budget, self._model, max_work, charges_stored=True, max_runs=max_runs)
         self._goal = Goal.of(tol, rtol, self._new_budget())
         self._build, self._plan = choose_method(self._model, method, measure, extrapolate)
-        given = GivenTable.read(runs, self._model, method, self._outputs)
+        given = GivenTable.read(runs, self._model, method)
         if store is None:
             folder = tempfile.mkdtemp(prefix="polylevel")
             weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
@@ -109,12 +110,11 @@ class Study:
         self._path = store
         self._result: tuple[object, Result] | None = None
         with self._opened() as own:
-            self._check_outputs(own)
             given.add_to(own)
             self._seed = own.seed(seed_from(rng))
 
     def __repr__(self) -> str:
-        return f"Study({', '.join(self._outputs)} of {', '.join(self._model.inputs.names)})"
+        return f"Study({', '.join(self._model.outputs)} of {', '.join(self._model.inputs.names)})"
 
     def ask(self, count: int = 64) -> Any:
         """The next runs to make. Open runs are handed out again, and new ones are chosen once none is open.
@@ -186,7 +186,7 @@ class Study:
             remedy = "Repair them and tell their values: leaving failed runs out would bias the answer."
             latest = Standing(latest.certificate, Status.FAILED_RUNS, cause, remedy)
         result = method.report(latest)
-        return replace(result, _runs=replace(result._runs, outputs=self._outputs, failed=failed))
+        return replace(result, _runs=replace(result._runs, failed=failed))
 
     def _frame(self, runs: Runs, batches: Sequence[Batch]) -> Any:
         assert runs.store is not None
@@ -194,24 +194,16 @@ class Study:
         for batch in batches:
             for level in batch.levels:
                 runs.look_up(batch, level)
-        return RunsFrame(runs.inputs, self._outputs, batches, failed=runs.store.fact(FAILED) or []).build(
-            len(self._outputs)
-        )
+        failed = runs.store.fact(FAILED) or []
+        return RunsFrame(runs.inputs, runs.outputs, runs.output_count, batches, failed=failed).build(with_values=False)
 
     def _column(self, name: str) -> str:
         return free_name(name, self._columns)
 
-    def _check_outputs(self, runs: Runs) -> None:
-        assert runs.store is not None
-        Q = len(self._outputs)
-        shape = runs.store.fact("output shape", () if Q == 1 else (Q,))
-        runs.output_shape = tuple(shape)
-        if np.prod(shape) != Q:
-            raise StoreError(f"{self._path} has {int(np.prod(shape))} outputs a run, not {Q}. Use another store.")
-        if (names := runs.store.fact("outputs", self._outputs)) != self._outputs:
-            raise StoreError(f"{self._path} belongs to the outputs {names}, not {self._outputs}. Use another store.")
-
     @contextlib.contextmanager
     def _opened(self) -> Iterator[Runs]:
         with contextlib.closing(RunStore(self._path, self._model.inputs)) as store:
-            yield Runs(self._model.inputs, self._plan, store)
+            runs = Runs(self._model.inputs, self._plan, store, outputs=self._model.outputs)
+            runs.output_shape = tuple(store.fact("output shape", runs.outputs.shape))
+            runs.keep_outputs()
+            yield runs

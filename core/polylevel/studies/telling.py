@@ -85,11 +85,13 @@ def _check_points(
     """Where the table has them, the level and the inputs show whether its ids are this study's."""
     inputs = runs.inputs
     y = np.array([batch.y[row] for batch, _, row in told])
-    widths = np.diff(inputs.quantile(np.outer([0.01, 0.99], np.ones(len(inputs)))), axis=0)[0]
+    low, high = inputs.independent.quantile(np.outer([0.01, 0.99], np.ones(len(inputs))))
+    widths = np.where(high > low, high - low, np.abs(high))
     expected = {level_name: (np.array([level for _, level, _ in told], dtype=float), 0.0)}
     expected |= {name: (y[:, j], _POINT_ROUNDING * widths[j]) for j, name in enumerate(inputs.names)}
+    labels = set(table.names)
     for name, (wanted, slack) in expected.items():
-        others = [other for other in (*expected, *outputs) if other != name and other in table.names]
+        others = [other for other in (*expected, *outputs) if other != name and other in labels]
         try:
             column = match([name, *others], table.names)[0]
             given = table.numbers_at(column, blanks=True)

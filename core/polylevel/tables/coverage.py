@@ -25,37 +25,66 @@ _MOST_OUTLIERS = 0.1
 def uncovered(inputs: Inputs, y: Array, indices: IntArray, is_coarsest: bool) -> str | None:
     """The first way in which these rows, fitted with these terms, fall short."""
     y = np.unique(y, axis=0)
-    u = inputs.probability(y)
-    for j, name in enumerate(inputs.names):
-        values, first = np.unique(y[:, j], return_index=True)
+    for j, (name, law) in enumerate(zip(inputs.names, inputs.marginals, strict=True)):
+        values = np.unique(y[:, j])
         n = len(values)
-        gaps = np.diff(u[first, j], prepend=0, append=1)
+        below, up_to = _probabilities(law, values)
+        gaps = np.append(below, 1) - np.append(0, up_to)
         ends = np.isin(np.arange(n + 1), [0, n])
-        unlikely = (1 - gaps) ** n * np.where(ends, 1, n) < _CHANCE / len(inputs)
+        unlikely = (1 - gaps) ** (len(y) if law.is_discrete else n) * np.where(ends, 1, n) < _CHANCE / len(inputs)
         wide = gaps * ((unlikely & (gaps > _LEAST_GAP)) | (ends & (gaps >= _HALF) & (is_coarsest or n >= 7)))
         if wide.any():
             k = int(wide.argmax())
             side = f"above {values[-1]:g}" if k == n else f"below {values[0]:g}"
             place = side if ends[k] else f"between {values[k - 1]:g} and {values[k]:g}"
             return f"no row has {name!r} {place}, where {gaps[k]:.0%} of its distribution lies"
-        if 2 * n <= len(y) and indices[:, j].max() >= n - 1:
+        has_between = not law.is_discrete or gaps[1:-1].sum() > _LEAST_GAP
+        if 2 * n <= len(y) and has_between and indices[:, j].max() >= n - 1:
             return f"{name!r} takes only {n} values, too few to check the fit between them"
-    for first_name, second_name, correlation in _correlated_pairs(inputs, y):
+    # Rows that were designed as if the inputs were independent cover any copula too.
+    gap = _joint_gap(inputs, y)
+    return None if gap and inputs.copula and not _joint_gap(inputs.independent, y) else gap
+
+
+def _joint_gap(inputs: Inputs, y: Array) -> str | None:
+    for first, second, correlation in _correlated_pairs(inputs, y):
         if abs(correlation) > _STRONG:
-            return f"{first_name!r} and {second_name!r} move together in the rows, but are declared independent"
-    return _empty_region(inputs, u)
+            declared = "otherwise than is declared" if inputs.copula else "but are declared independent"
+            return f"{first!r} and {second!r} move together in the rows, {declared}"
+    return _empty_region(inputs, _uniforms(inputs, y))
+
+
+def _probabilities(law: Marginal, x: Array) -> tuple[Array, Array]:
+    """Of lying below each value, and of not lying above it."""
+    middle = law.probability(x)
+    if law.atoms is None:
+        return middle, middle
+    own = law.masses[::2][np.minimum(np.searchsorted(law.atoms, x), len(law.atoms) - 1)]
+    return middle - own / 2, middle + own / 2
+
+
+def _uniforms(inputs: Inputs, y: Array) -> Array:
+    """Rows that follow the inputs' law become independent and uniform. Discrete values are spread at random."""
+    rng = np.random.default_rng(0)
+    u = inputs.probability(y)
+    is_correlated = np.count_nonzero(inputs.score_correlation, axis=0) > 1
+    for j in np.flatnonzero(inputs.is_discrete):
+        below, up_to = (0, 1) if is_correlated[j] else _probabilities(inputs.marginals[j], y[:, j])
+        u[:, j] = below + (up_to - below) * rng.random(len(y))
+    return u
 
 
 def dependence(inputs: Inputs, y: Array) -> list[str]:
     """A sentence on the inputs that are correlated in the rows, if chance does not explain that."""
     pairs = _correlated_pairs(inputs, np.unique(y, axis=0))
-    if not pairs:
+    if not pairs or (inputs.copula and not _correlated_pairs(inputs.independent, np.unique(y, axis=0))):
         return []
     listed = ", ".join(f"{first!r} and {second!r} ({value:.2f})" for first, second, value in pairs[:3])
     more = f", and {len(pairs) - 3} more pairs" if len(pairs) > 3 else ""
+    beyond, declared = (" beyond what is declared", "") if inputs.copula else ("", ", in which they are independent,")
     return [
-        f"In the rows, {listed}{more} are correlated. The mean, variance and Sobol indices are for the declared law, "
-        "in which they are independent, and not for the rows."
+        f"In the rows, {listed}{more} are correlated{beyond}. The mean, variance and Sobol indices are for the "
+        f"declared law{declared} and not for the rows. State correlations with correlated()."
     ]
 
 
@@ -73,7 +102,7 @@ def require_within_reach(inputs: Inputs, y: Array) -> None:
 def worst_mismatch(inputs: Inputs, y: Array) -> str:
     """A sentence on the input whose rows are least like its distribution."""
     even = (np.arange(len(y))[:, None] + 0.5) / len(y)
-    j = int(np.abs(np.sort(inputs.probability(y), axis=0) - even).max(axis=0).argmax())
+    j = int(np.abs(np.sort(inputs.independent.probability(y), axis=0) - even).max(axis=0).argmax())
     return _ranges(inputs.names[j], inputs.marginals[j], y[:, j])
 
 
@@ -93,7 +122,9 @@ def _correlated_pairs(inputs: Inputs, y: Array) -> list[tuple[str, str, float]]:
     from scipy.stats import rankdata
 
     # Ranks make the test hold for any distribution.
-    correlations = np.triu(np.corrcoef(rankdata(y[:, varying], axis=0).T), 1)
+    correlations = np.triu(
+        np.corrcoef(rankdata((_uniforms(inputs, y) if inputs.copula else y)[:, varying], axis=0).T), 1
+    )
     by_chance = -ndtri(_CHANCE / 100 / math.comb(len(varying), 2)) / np.sqrt(len(y))
     found = np.argwhere(np.abs(correlations) > np.clip(by_chance, _WEAK, 0.98))
     pairs = [(inputs.names[varying[i]], inputs.names[varying[j]], float(correlations[i, j])) for i, j in found]

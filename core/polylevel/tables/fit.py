@@ -16,7 +16,9 @@ from polylevel.models.model import Model
 from polylevel.models.runs import Batch, Runs
 from polylevel.models.simulator import made_elsewhere
 from polylevel.polynomials.inputs import Inputs, InputsLike, as_inputs
-from polylevel.polynomials.labels import match
+from polylevel.polynomials.labels import match, present
+from polylevel.polynomials.marginal import Marginal
+from polylevel.polynomials.outputs import Outputs, OutputsLike
 from polylevel.tables.coverage import require_within_reach
 from polylevel.tables.grading import Grade, grades
 from polylevel.tables.method import TableMethod
@@ -30,7 +32,7 @@ _ROUNDING = 1e-3
 def fit_table(
     runs: Any,
     inputs: InputsLike,
-    output: str | Sequence[str],
+    output: OutputsLike,
     *,
     mesh_size: str | None = None,
     level: str | None = None,
@@ -47,11 +49,11 @@ def fit_table(
     Parameters
     ----------
     runs : path, DataFrame, or anything else that `read_table` takes
-        A row for each run, with a column for each input's name.
+        A row for each run, with a column for each input's name. Fixed inputs may be left out.
     inputs : dict or list of distributions
         The law that the error and the statistics refer to.
-    output : str or sequence of str
-        The column to fit, or several.
+    output : str, Field, or a list of them
+        The column to fit, or several. A field has one for each of its values.
     mesh_size, level : str, optional
         For runs on several levels, the column in which smaller is finer, or the one in which larger is.
         The target is the finest level.
@@ -75,43 +77,64 @@ def fit_table(
     named = as_inputs(inputs)
     if mesh_size is not None and level is not None:
         raise ValueError("Give mesh_size= or level=, not both.")
-    outputs = [output] if isinstance(output, str) else list(output)
+    declared = Outputs(output)
+    outputs = declared.columns
     grading = mesh_size or level
     if order is not None and not grading:
         raise ValueError("order= lists the values of a column. Name that column with level=.")
     wanted = [str(name) for name in (*named.names, *outputs, *([grading] if grading else []))]
     table = read_table(runs, decimal, wanted, names=names, sheet=sheet, encoding=encoding)
-    used = match(wanted, table.names)
+    given = present(named.names, named.fixed, table.names)
+    used = match([*given, *wanted[len(named) :]], table.names)
     if len(set(used)) < len(used) or not outputs:
         raise ValueError("Each input, each of at least one output, and the level need a column of their own.")
-    y = points_in(table, named, used[: len(named)])
-    values = np.column_stack([table.numbers_at(column) for column in used[len(named) :][: len(outputs)]])
+    y = points_in(table, named, used[: len(given)])
+    values = np.column_stack([table.numbers_at(column) for column in used[len(given) :][: len(outputs)]])
     levels = grades(table, used[-1], mesh_size is not None, order) if grading else [Grade("", np.arange(len(table)))]
 
     labels = [label for label, _ in levels]
     budget = Budget(Model([made_elsewhere] * len(levels), named, [1] * len(levels), labels=labels.__getitem__))
-    own = Runs(named, "table")
+    own = Runs(named, "table", outputs=declared)
     own.output_shape = () if isinstance(output, str) else (len(outputs),)
     batches = []
     for number, (_, rows) in enumerate(levels):
         # One order of the rows makes the result the same however the table is sorted.
-        rows = rows[np.lexsort(np.hstack([y[rows], values[rows]]).T[::-1])]
+        rows = rows[np.lexsort(np.hstack([y[rows], values[rows, :1000]]).T[::-1])]
         batches.append(Batch((number,), y[rows], {"use": "given"}))
         batches[-1].fill(number, np.arange(len(rows)), values[rows], 0.0)
         budget.count(number, len(rows), 0.0, reused=True)
-    method = TableMethod(Context(Goal(), budget, own, 0, Probes(named, 0)), batches, outputs, table.notes)
+    method = TableMethod(Context(Goal(), budget, own, 0, Probes(named, 0)), batches, table.notes)
     return method.report(as_far_as_values_reach(method))
 
 
 def points_in(table: Table, inputs: Inputs, columns: list[int]) -> Array:
-    """The points in these columns, unless the inputs cannot take them."""
-    y = np.column_stack([table.numbers_at(column) for column in columns])
+    """The points in these columns, unless the inputs cannot take them. A fixed input need not have one."""
+    places = dict(zip(present(inputs.names, inputs.fixed, table.names), columns, strict=True))
+    y = np.empty((len(table), len(inputs)))
+    for j, (name, law) in enumerate(zip(inputs.names, inputs.marginals, strict=True)):
+        y[:, j] = table.numbers_at(places[name]) if name in places else law.lower
+        if law.is_discrete and name in places:
+            y[:, j] = _possible_values(table, places[name], law, y[:, j])
     if outside := inputs.find_outside(y, _ROUNDING):
         row, j = outside
         low, high = inputs.marginals[j].support
         raise ValueError(
-            f"{table.where(row, columns[j])} is {y[row, j]:g}, outside its distribution's range "
+            f"{table.where(row, places[inputs.names[j]])} is {y[row, j]:g}, outside its distribution's range "
             f"[{low:g}, {high:g}]. Check the units and the distribution; stats.uniform(a, w) covers [a, a + w]."
         )
     require_within_reach(inputs, y)
     return y
+
+
+def _possible_values(table: Table, column: int, law: Marginal, x: Array) -> Array:
+    """With the digits that rounding has taken."""
+    nearest = law.physical(law.transform.standardise(x))
+    is_in_a_tail = ((x < law.lower) | (x > law.upper)) & (law.support[0] <= x) & (x <= law.support[1])
+    is_rounded = (np.abs(x - nearest) <= _ROUNDING * np.abs(nearest)) & (nearest != nearest.round())
+    if (is_off := ~(np.isclose(x, nearest, rtol=1e-7, atol=0) | is_rounded | is_in_a_tail)).any():
+        row = int(is_off.argmax())
+        raise ValueError(
+            f"{table.where(row, column)} is {x[row]:g}, which that input cannot take: its nearest value is "
+            f"{nearest[row]:g}. Check the row, or give the input a distribution that has this value."
+        )
+    return np.where(is_in_a_tail, x, nearest)

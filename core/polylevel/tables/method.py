@@ -12,13 +12,12 @@ from polylevel.engine.estimate import PolynomialSum, Term
 from polylevel.engine.loop import Context, Method, Standing, Steps
 from polylevel.engine.reporting import result_of
 from polylevel.engine.result import Result
-from polylevel.engine.runs_frame import RunsFrame
 from polylevel.least_squares.shrinkage.average import Borrowed
 from polylevel.least_squares.system import RankError
 from polylevel.least_squares.validation import ROUND_OFF, Validation
 from polylevel.models.runs import Batch
 from polylevel.models.status import Halt, Status
-from polylevel.polynomials.expansion import Expansion, add
+from polylevel.polynomials.expansion import Expansion, add, rough_size
 from polylevel.tables.coverage import dependence, uncovered, worst_mismatch
 from polylevel.tables.pairing import pair_rows
 from polylevel.tables.path import Selection
@@ -49,10 +48,9 @@ class TableMethod(Method[Result]):
 
     is_fixed = True
 
-    def __init__(self, context: Context, batches: list[Batch], outputs: Sequence[str], notes: Sequence[str]) -> None:
+    def __init__(self, context: Context, batches: list[Batch], notes: Sequence[str]) -> None:
         super().__init__(context)
         self._batches = batches
-        self._outputs = outputs
         self._notes = notes
         self._inputs = self.model.inputs
         self._parts: list[_Part] = []
@@ -73,13 +71,14 @@ class TableMethod(Method[Result]):
                 Status.NO_ESTIMATE, f"There is no error estimate: {gap}.", "Add runs there, or narrow the distribution."
             )
         finest = self._batches[-1]
-        spread = np.maximum(finest.values[finest.levels[0]].std(axis=0), certificate.total.surrogate.std)
+        spread = np.maximum(finest.columns[finest.levels[0]].std(axis=0), rough_size(certificate.total.surrogate).std)
+        spread = certificate.compression.pooled(spread)
         if (
             is_idle := (certificate.total.sampling_error >= spread)
             & (spread > 100 * ROUND_OFF * certificate.total.norm)
         ).any():
-            name = self._outputs[is_idle.argmax()]
-            cause = f"The fit of {name!r} may explain nothing: its error could be as large as its spread."
+            name = certificate.compression.label(int(is_idle.argmax()))
+            cause = f"The fit of {name} may explain nothing: its error could be as large as its spread."
             raise Halt(
                 Status.NO_FIT, cause, "Add runs, or check that no input is missing and that the values are not noise."
             )
@@ -95,7 +94,9 @@ class TableMethod(Method[Result]):
         dropped = tuple(range(self._parts[0].batch.levels[0]))
         result = result_of(self.context, standing._replace(cause=cause, remedy=remedy), "table", dropped_levels=dropped)
         predict = partial(_prediction, self._predictions)
-        result = replace(result, _runs=RunsFrame(self._inputs, self._outputs, self._batches, predict), _differences=tuple)
+        result = replace(
+            result, _runs=replace(result._runs, batches=self._batches, predict=predict), _differences=tuple
+        )
         if standing.status is not Status.NO_ESTIMATE:
             return result
         unknown = result.error * np.nan
@@ -106,7 +107,7 @@ class TableMethod(Method[Result]):
     def _add_level(self, batch: Batch) -> None:
         """Build on the level below, or fit alone if that does better."""
         (level,) = batch.levels
-        values = batch.values[level]
+        values = batch.columns[level]
         ones = np.ones(values.shape[1])
         parts = [
             _Part(batch, batch.y, select(self._inputs, self._inputs.standardise(batch.y), values, None, None), ones)
@@ -120,7 +121,7 @@ class TableMethod(Method[Result]):
             z = self._inputs.standardise(y)
             surrogate = add([part.polynomial for part in self._parts])
             below = surrogate.space.products.apply(z, surrogate.coefficients)
-            below[rows] = coarse.batch.values[level - 1][coarse_rows]
+            below[rows] = coarse.batch.columns[level - 1][coarse_rows]
             importance = coarse.selection.importance
             borrowed = None if importance is None else Borrowed(importance, surrogate)
             step = select(self._inputs, z, values - below, below, borrowed)
@@ -154,7 +155,7 @@ class TableMethod(Method[Result]):
         fit = part.selection.fit
         gap = uncovered(self._inputs, part.y, fit.space.indices, part is self._parts[0])
         points = len(np.unique(part.y, axis=0))
-        size = np.abs(part.batch.values[part.batch.levels[0]]).max(axis=0)
+        size = np.abs(part.batch.columns[part.batch.levels[0]]).max(axis=0)
         is_exact = points >= 3 and (part.selection.validation.estimate <= 1e4 * ROUND_OFF * size).all()
         least = max(len(fit.space) + constants.SPARE_ROWS, constants.LEAST_ROWS * (part is self._parts[0]))
         if not gap and not is_exact and points < least:

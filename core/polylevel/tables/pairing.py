@@ -11,7 +11,8 @@ _REACH = 0.006
 
 def pair_rows(fine: Array, coarse: Array) -> tuple[IntArray, IntArray, Array]:
     """The paired rows of each, and each pair's point to the most digits that either has."""
-    spread = np.maximum(np.ptp(np.vstack([fine, coarse]), axis=0), 1e-300)
+    spread = np.ptp(np.vstack([fine, coarse]), axis=0)
+    spread[spread == 0] = 1
     distance, nearest = KDTree(coarse / spread).query(fine / spread, p=np.inf, distance_upper_bound=_REACH)
     rows = np.flatnonzero(np.isfinite(distance))
     a = fine[rows]

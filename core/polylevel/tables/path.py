@@ -10,8 +10,7 @@ from polylevel.least_squares.estimator import Data, LevelFit, reselect
 from polylevel.least_squares.fit import Fit
 from polylevel.least_squares.rivalry import spread_of
 from polylevel.least_squares.validation import Validation
-from polylevel.polynomials.expansion import Expansion
-from polylevel.polynomials.index_sets import merge
+from polylevel.polynomials.expansion import Expansion, rough_size
 from polylevel.polynomials.products import products_of
 
 #: The evidence that a term needs, from much to little. Cross-validation decides where to stop.
@@ -55,7 +54,7 @@ def path_of(data: Data) -> Iterator[LevelFit]:
 
 def distance_between(one: LevelFit, other: LevelFit) -> Array:
     """In the L2 norm of the inputs' law."""
-    return np.linalg.norm(merge([(one.indices, one.coefficients), (other.indices, -other.coefficients)])[1], axis=0)
+    return rough_size(one.polynomial - other.polynomial).norm
 
 
 def residuals_of(fit: LevelFit, data: Data) -> Array:

@@ -31,7 +31,9 @@ def select(inputs: Inputs, z: Array, values: Array, control: Array | None, borro
     # On a grid, a held-out row shares its values with others, so only spare values show the error between them.
     counts = np.array([len(np.unique(column)) for column in z.T])
     highest = np.where(
-        2 * counts > len(z), counts - 1, np.maximum(np.minimum(counts - 1, 2), np.ceil(0.6 * (counts - 1)))
+        (2 * counts > len(z)) | inputs.is_discrete,
+        counts - 1,
+        np.maximum(np.minimum(counts - 1, 2), np.ceil(0.6 * (counts - 1))),
     )
 
     def data(rows: np.ndarray) -> Data:
@@ -70,7 +72,7 @@ def select(inputs: Inputs, z: Array, values: Array, control: Array | None, borro
     count = min(points, int(np.count_nonzero(~np.isnan(residuals[best, :, 0]))) or points)
     selection = Selection(fit, fit, chosen.slope, validation_of(fit, target, error, count), residuals[best])
     # A prior would be free to guess what lies between the values of a grid.
-    if len(z) > MOST_RUNS or is_exact(chosen) or (2 * counts <= points).any():
+    if len(z) > MOST_RUNS or is_exact(chosen) or (2 * counts <= points)[~inputs.is_discrete].any():
         return selection
     means = _at_points(chosen.data, place)
     return _or_shrunk(selection, chosen, means, place, borrowed) if can_shrink(means) else selection

@@ -7,6 +7,7 @@ from polylevel._types import Array
 from polylevel.least_squares.fit import Fit
 from polylevel.least_squares.validation import Validation
 from polylevel.polynomials.expansion import Expansion
+from polylevel.polynomials.marginal import Marginal
 from polylevel.polynomials.products import products_of
 from polylevel.tables.path import MAX_SELECTING
 
@@ -28,12 +29,21 @@ def _error_beyond_values(fit: Expansion, target: Array, error: Array) -> Array:
     return excess * np.minimum(constants.EXTRAPOLATION_LOSS * error / (target.std(axis=0) + 1e-300), 1)
 
 
+def _has_all_values(law: Marginal, z: Array) -> bool:
+    """Whether a discrete input has no value between these."""
+    return law.is_discrete and np.count_nonzero((z[0] - 1e-9 < law.edges) & (law.edges < z[-1] + 1e-9)) == 2 * len(z)
+
+
 def error_between_values(fit: Fit, z: Array, target: Array) -> Array:
     """Where an input takes few values, a held-out row shares its value with others. So hold out each inner value."""
     error = np.zeros(target.shape[1])
     for j, column in enumerate(z.T):
         distinct = np.unique(column)
-        if 2 * len(distinct) > len(z) or len(distinct) > _FEW_VALUES:
+        if (
+            2 * len(distinct) > len(z)
+            or len(distinct) > _FEW_VALUES
+            or _has_all_values(fit.inputs.marginals[j], distinct)
+        ):
             continue
         indices = fit.space.indices[fit.space.indices[:, j] <= len(distinct) - 2]
         basis = products_of(fit.inputs, indices).matrix(z[:MAX_SELECTING])

@@ -112,12 +112,19 @@ def true_error(surrogate: pl.Expansion, reference: pl.Reference | None) -> float
 
 
 def one_output(result: pl.Result, output: int | None = None) -> pl.Result:
-    """Of several outputs this one, by default the one that is furthest from its tolerance."""
-    if np.ndim(result.error) == 0:
+    """Of several outputs this one, by default the one that is furthest from its tolerance. Of a field, its mean."""
+    if result.surrogate.coefficients.ndim == 1:
         return result
     q = _furthest(result) if output is None else output
-    levels = tuple(replace(own, correction=_pick(own.correction, q), error=own.error[q]) for own in result.levels)
-    one = replace(result, surrogate=_pick(result.surrogate, q), error=result.error[q], tolerance=result.tolerance[q])
+    levels = tuple(
+        replace(own, correction=_pick(own.correction, q), error=np.ravel(own.error)[q]) for own in result.levels
+    )
+    one = replace(
+        result,
+        surrogate=_pick(result.surrogate, q),
+        error=np.ravel(result.error)[q],
+        tolerance=np.ravel(result.tolerance)[q],
+    )
     return replace(one, levels=levels)
 
 
@@ -126,10 +133,7 @@ def _furthest(result: pl.Result) -> int:
 
 
 def _pick(expansion: pl.Expansion, output: int) -> pl.Expansion:
-    if expansion.coefficients.ndim == 1:
-        return expansion
-    error = None if expansion.error is None else expansion.error[output]
-    return pl.Expansion(expansion.space, expansion.coefficients[:, output], error, held=expansion.held)
+    return expansion[output].averaged
 
 
 def _extended(trace: Trace, whole: pl.Result, reference: pl.Reference | None) -> Trace:

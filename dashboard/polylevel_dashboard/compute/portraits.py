@@ -8,10 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 import polylevel as pl
+from polylevel_dashboard import style
 from polylevel_dashboard.compute.experiment import reference_of
 from polylevel_dashboard.settings import Settings, Setup
 
-LINE_POINTS, _PLANE_POINTS, _RUNS_ON_LINE, _SAMPLES, _BINS = 201, 81, 9, 2**15, 40
+LINE_POINTS = 201
+_PLANE_POINTS = 81
+_RUNS_ON_LINE = 9
 #: The PDE is solved on the finest mesh that has at most this many cells.
 _FIELD_CELLS = 10_000
 
@@ -46,50 +49,34 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class Slices:
-    x: np.ndarray
-    surrogate: np.ndarray
-    #: NaN without a reference. A built-in model is then run at a few places, on the surrogate's finest level.
-    truth: np.ndarray
+    #: The surrogate, and the truth if there is a reference. A built-in model without one is run at a few places, on the
+    #: surrogate's finest level.
+    line: pl.plot.Drawing
     runs: tuple[np.ndarray, np.ndarray]
     axes: tuple[np.ndarray, np.ndarray]
     plane: np.ndarray
+    #: NaN without a reference.
     true_plane: np.ndarray
-
-
-@dataclass(frozen=True)
-class Distribution:
-    edges: np.ndarray
-    density: np.ndarray
-    true_density: np.ndarray
 
 
 def slices(settings: Settings, result: pl.Result, place: Place, should_stop: Callable[[], bool]) -> Iterator[Slices]:
     model, s = settings.setup.model(), result.surrogate
     reference = reference_of(settings, model)
     truth = reference or (lambda y: np.full(len(y), np.nan))
-    line, few = place.line(s.inputs), place.line(s.inputs, _RUNS_ON_LINE)
+    line = pl.plot.slice_drawing(s, place.across, place.y(s.inputs), reference, style.COLOURS[result.method])
+    few = place.line(s.inputs, _RUNS_ON_LINE)
     has_runs = not (reference or settings.problem.is_own) and result.finished
     runs = (few[:, place.across], model(few, result.L)) if has_runs else (np.empty(0), np.empty(0))
     plane = np.tile(place.line(s.inputs, _PLANE_POINTS), (_PLANE_POINTS, 1))
     axes = plane[:_PLANE_POINTS, place.across].copy(), place.axis(s.inputs, place.up, _PLANE_POINTS)
     plane[:, place.up] = np.repeat(axes[1], _PLANE_POINTS)
     images = (np.reshape(function(plane), (_PLANE_POINTS, -1)) for function in (s, truth))
-    yield Slices(line[:, place.across], s(line), truth(line), runs, axes, *images)
+    yield Slices(line, runs, axes, *images)
 
 
-def distribution(settings: Settings, result: pl.Result, should_stop: Callable[[], bool]) -> Iterator[Distribution]:
-    values, inputs = result.surrogate.output_samples(_SAMPLES), result.surrogate.inputs
+def distribution(settings: Settings, result: pl.Result, should_stop: Callable[[], bool]) -> Iterator[pl.plot.Drawing]:
     reference = reference_of(settings, settings.setup.model())
-    true_values: np.ndarray = np.empty(0)
-    if reference:
-        true_values = reference(inputs.quantile(pl.cubature_points("sobol", len(inputs), _SAMPLES, rng=1)))
-    low, high = np.quantile(np.concatenate([values, true_values]), [0.0005, 0.9995])
-    room = max(0.02 * (high - low), 1e-9 * abs(high), 1e-100)
-    edges = np.linspace(low - room, high + room, _BINS + 1)
-    density, true_density = (
-        np.histogram(part, edges)[0] / ((len(part) or np.nan) * np.diff(edges)) for part in (values, true_values)
-    )
-    yield Distribution(edges, density, true_density)
+    yield pl.plot.distribution_drawing(result.surrogate, reference, style.COLOURS[result.method])
 
 
 def field_level(model: pl.Model) -> int:
@@ -113,4 +100,4 @@ def field_ranges(setup: Setup, place: Place, should_stop: Callable[[], bool]) ->
 def _quantiles(inputs: pl.Inputs, shares: np.ndarray) -> np.ndarray:
     """An unbounded input ends at its 0.1% and 99.9% quantiles."""
     margin = np.array([0 if law.is_bounded else 1e-3 for law in inputs.marginals])
-    return inputs.quantile(np.clip(shares, margin, 1 - margin))
+    return inputs.independent.quantile(np.clip(shares, margin, 1 - margin))

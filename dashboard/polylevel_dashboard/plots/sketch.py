@@ -1,52 +1,28 @@
 """A chart of whatever series it is given, with a key and a table made from them."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from bokeh.models import ColumnDataSource, FixedTicker
 
+import polylevel as pl
 from polylevel_dashboard.glossary import explain
 from polylevel_dashboard.plots.chart import Chart
 from polylevel_dashboard.plots.keys import key
 from polylevel_dashboard.plots.ranges import decades, padded
 from polylevel_dashboard.spreadsheet import Columns, stacked
 
-
-@dataclass(frozen=True, eq=False)
-class Series:
-    #: It may have glossary marks. Without one, the series has no key.
-    label: str
-    x: Any
-    y: Any
-    colour: str
-    #: "solid", "dashed" or None.
-    line: str | None = "solid"
-    #: The diameters of its dots, if it has any.
-    dots: Any = 0
-    width: float = 3
-
-
-@dataclass(frozen=True, eq=False)
-class Drawing:
-    title: str
-    across: str
-    up: str
-    series: Sequence[Series]
-    #: The axes that are logarithmic, such as "xy".
-    logs: str = ""
-    #: By default, those that enclose the series.
-    x_range: tuple[float, float] | None = None
-    y_range: tuple[float, float] | None = None
-    is_square: bool = False
+Drawing = pl.plot.Drawing
+#: Here a label may have glossary marks.
+Series = pl.plot.Series
 
 
 class Sketch(Chart):
     def __init__(self, name: str, width: int, height: str, logs: str = "", **options: Any) -> None:
         x, y = ("log" if axis in logs else "linear" for axis in "xy")
         super().__init__(width, height, x, y, **options)
+        self._areas = ColumnDataSource({"xs": [], "ys": [], "colour": []}, name=f"{name}-areas")
         self._lines = {
             dash: ColumnDataSource({"xs": [], "ys": [], "colour": [], "width": []}, name=f"{name}-{dash}")
             for dash in ("solid", "dashed")
@@ -61,6 +37,7 @@ class Sketch(Chart):
         if drawing is self._drawing:
             return
         self._drawing = drawing
+        self._fill([series for series in drawing.series if series.base is not None])
         for dash, source in self._lines.items():
             lines = [series for series in drawing.series if series.line == dash]
             source.data = {
@@ -89,6 +66,16 @@ class Sketch(Chart):
             if name not in drawing.logs and not isinstance(axis.ticker, FixedTicker):
                 values = np.concatenate([np.ravel(getattr(series, name)) for series in drawing.series])
                 axis.ticker.min_interval = int(values.dtype.kind == "i")
+
+    def _fill(self, areas: list[Series]) -> None:
+        # Most charts have no area, and each renderer costs the browser time.
+        if areas and not any(renderer.data_source is self._areas for renderer in self.plot.renderers):
+            self.plot.patches("xs", "ys", source=self._areas, fill_color="colour", fill_alpha=0.4, line_color=None)
+        self._areas.data = {
+            "xs": [np.append(area.x, area.x[::-1]) for area in areas],
+            "ys": [np.append(area.y, np.broadcast_to(area.base, len(area.y))[::-1]) for area in areas],
+            "colour": [area.colour for area in areas],
+        }
 
     def table(self) -> Columns:
         assert self._drawing is not None

@@ -15,7 +15,7 @@ from polylevel.least_squares.shrinkage.conditioned import Conditioned
 from polylevel.least_squares.shrinkage.hypothesis import Hypothesis
 from polylevel.least_squares.shrinkage.output_map import OutputMap
 from polylevel.least_squares.shrinkage.prior import Prior
-from polylevel.polynomials.expansion import Expansion
+from polylevel.polynomials.expansion import Expansion, Size, rough_size
 from polylevel.polynomials.inputs import Inputs
 
 #: Up to this many outputs each get a prior and a map of their own. More share a prior, tuned on the second number.
@@ -36,10 +36,14 @@ class Borrowed:
 
     def relative(self, z: Array) -> Array:
         """The output's size, kept from zero, where a correction need not vanish too."""
-        return np.hypot(self._at(z) / (self.output.norm + 1e-300), 0.1)
+        return np.hypot(self._at(z) / (self._size.norm + 1e-300), 0.1)
 
     def standard(self, z: Array) -> Array:
-        return np.asarray((self._at(z) - self.output.mean) / (self.output.std + 1e-300))
+        return np.asarray((self._at(z) - self._size.mean) / (self._size.std + 1e-300))
+
+    @cached_property
+    def _size(self) -> Size:
+        return rough_size(self.output)
 
     def _at(self, z: Array) -> Array:
         return self.output.space.products.apply(z, self.output.coefficients[:, 0])

@@ -31,7 +31,7 @@ class Axes:
     @property
     def degree(self) -> int:
         """Few inputs leave the runs to determine more degrees of each."""
-        N = len(self.inputs)
+        N = len(self.inputs) - len(self.inputs.fixed)
         return max(8 + 16 // N, 48 // N**2)
 
     def table(self, z: Array) -> Array:
@@ -44,7 +44,8 @@ class Axes:
             if self.is_logarithmic and has_logarithm(law):
                 rows.append(list(_of_logarithm(law, self.degree).polynomials(_logarithm(law, column), self.degree)))
             else:
-                rows.append(list(law.polynomials(column, self.degree)))
+                own = list(law.polynomials(column, min(self.degree, law.max_degree)))
+                rows.append(own + [np.zeros_like(column)] * (self.degree + 1 - len(own)))
         table = np.ascontiguousarray(np.array(rows)[:, 1:].transpose(0, 2, 1))
         return table if self.coarse is None else self._with_normal(table, self.coarse(z)[None])
 
@@ -66,8 +67,8 @@ class Axes:
 
 
 def has_logarithm(law: Marginal) -> bool:
-    """Whether it is positive, and its polynomials are not in the logarithm already."""
-    return law.lower > 0 and law.transform.kind != "log"
+    """Whether it is positive and continuous, and its polynomials are not in the logarithm already."""
+    return law.lower > 0 and law.transform.kind != "log" and not law.is_discrete
 
 
 def _logarithm(law: Marginal, z: Array) -> Array:

@@ -34,4 +34,4 @@ def _candidates(inputs: Inputs, count: int, rng: np.random.Generator) -> Array:
     """Draws from the inputs' law, most of them spread outwards as the optimal measure is."""
     shares = rng.random((count, len(inputs)))
     shares = ndtr(ndtri(shares) * rng.uniform(1, 1.7, (count, 1)))
-    return np.column_stack([law.standard_quantile(shares[:, j]) for j, law in enumerate(inputs.marginals)])
+    return inputs.standard_quantile(shares)

@@ -63,6 +63,8 @@ class AdaptiveLevel:
         self.shrunk: Shrunk | None = None
         #: Whether chosen terms have won with more runs than a prior can learn from.
         self.has_outgrown_shrinkage = False
+        #: The values of one run, before any field is compressed.
+        self.run_size = 1
         self.levels = levels
         self.number = levels[-1]
         self.samples: list[Sample] = []

@@ -70,11 +70,12 @@ class Levels(list[AdaptiveLevel]):
         order = np.random.default_rng(0).permutation(chosen) if batch.is_given else np.arange(chosen)
         for rows, is_drawn in ((order, False), (np.arange(chosen, len(z)), True)):
             if len(z[rows]):
-                values = {level: part[rows] for level, part in batch.values.items()}
+                values = {level: part[rows] for level, part in batch.columns.items()}
                 sample = Sample(z[rows], batch.density.resized(len(z[rows])), values, is_drawn)
                 for level in self:
                     if set(level.levels[-3:]) <= values.keys() and level.number >= batch.role.get("new from", 0):
                         level.add(sample)
+                        level.run_size = self._context.runs.output_count
         refined = self.numbered(batch.levels[-1])
         if batch.is_given:
             self._context.budget.given_work += len(z) * self._context.budget.point_cost(batch.levels)
@@ -96,7 +97,7 @@ class Levels(list[AdaptiveLevel]):
         estimate = PolynomialSum(terms, self[-1].levels, extrapolates=self._extrapolate)
         estimate.beyond_reach = self._beyond_reach
         if self._model.is_hierarchy:
-            estimate.corrections = self._corrections(estimate.scale)
+            estimate.corrections = self._corrections(self._context.compression.pooled(estimate.scale))
             estimate.declared_ratio = 2**-self._model.rates.beta_w if self._model.rates else 0.0
         return estimate
 
@@ -126,7 +127,7 @@ class Levels(list[AdaptiveLevel]):
         if not is_chosen and not context.budget.is_dear(self[-1].levels):
             return
         size = spread_of(self[0].fit.data.difference)
-        tolerance = last.tolerance if last else context.goal.tolerance(size, size, size)
+        tolerance = last.tolerance if last else context.compression.goal.tolerance(size, size, size)
         allowed = tolerance * (context.goal.has_tolerance and not is_chosen)
         multipliers = multipliers_of([level.slope for level in self], np.zeros_like(size))
         for position, (level, multiplier) in enumerate(zip(self, multipliers, strict=True)):
@@ -160,7 +161,8 @@ class Levels(list[AdaptiveLevel]):
             data = level.fit.data
             assert data.control is not None
             earlier_size = corrections[-1].size if corrections else scale
-            corrections.append(Correction.beside(data.difference, data.control, data.weights, earlier_size))
+            mean = self._context.compression.mean
+            corrections.append(Correction.beside(data.difference, data.control, data.weights, earlier_size, mean))
         return corrections
 
     def _drop_unstable(self) -> None:

@@ -189,11 +189,12 @@ class Moves:
             causes.append((total.tail_error[output] / 3, certificate.blame_tails()))
         known = [(size, halt) for size, halt in causes if halt and size > 0]
         halt = max(known, key=lambda cause: cause[0])[1] if known else round_off()
-        if len(certificate.error) == 1:
+        compression = certificate.compression
+        misses = np.atleast_1d(compression.for_outputs(certificate.error / certificate.tolerance)) > 1
+        if len(misses) == 1:
             return halt
-        missed = np.count_nonzero(certificate.error > certificate.tolerance)
         return Halt(
             halt.status,
-            f"{missed} of {len(certificate.error)} outputs miss the tolerance, output {output} by most. {halt}",
+            f"{misses.sum()} of {len(misses)} outputs miss the tolerance, {compression.label(output)} by most. {halt}",
             "If that output is negligible, give an absolute tol= above its size.",
         )

@@ -46,7 +46,7 @@ class Noise:
         for batch in self._run_on(level):
             starts = np.flatnonzero(np.isclose(batch.y, repeats.y[0], rtol=1e-9, atol=0).all(axis=1))
             if len(starts):
-                change = repeats.values[number] - batch.values[number][starts[0] : starts[0] + len(repeats.y)]
+                change = repeats.columns[number] - batch.columns[number][starts[0] : starts[0] + len(repeats.y)]
                 weights = level.mixture.weights(level.inputs.standardise(repeats.y))
                 self._sizes[number] = level.size
                 self._weights[number] = self._weights.get(number, 0) + weights.sum()

@@ -18,7 +18,7 @@ def round_off() -> Halt:
 
 def spare_points(level: AdaptiveLevel) -> int:
     """How many more points this level may take."""
-    width = max(len(level.fit.indices), 4 * len(level.fit.slope), 2 * len(level.inputs))
+    width = max(len(level.fit.indices), 4 * len(level.fit.slope), 2 * len(level.inputs), level.run_size // 8)
     return min(MAX_POINTS, MAX_DESIGN // width) - level.size
 
 
@@ -53,7 +53,9 @@ def fit_obstacle(
         )
     if not _has_had_its_chance(level):
         return None
-    exhausted = np.flatnonzero(level.fit.indices.max(axis=0) >= level.inputs.max_degrees - 1)
+    exhausted = np.flatnonzero(
+        (level.fit.indices.max(axis=0) >= level.inputs.max_degrees - 1) & ~level.inputs.is_discrete
+    )
     if len(exhausted) and level.rate(outputs=output) < constants.STALLED_RATE / 2:
         return Halt(
             Status.SIZE_LIMIT,

@@ -20,6 +20,7 @@ from polylevel.models.rates import Rates
 from polylevel.models.runner import Runner
 from polylevel.models.status import Status
 from polylevel.multilevel.planning.decay import Decay, best_errors
+from polylevel.multilevel.planning.plan import require_plain_inputs
 from polylevel.multilevel.planning.prediction import Pilot
 from polylevel.multilevel.projection import Projection
 
@@ -80,9 +81,10 @@ def pilot(
     >>> round(pl.pilot(pl.problems.mixed_regularity(N=2), rng=0).rates.beta_w)
     2
     """
+    require_plain_inputs(model)
     runner = Runner(Budget(model, max_work, max_time, should_stop), executor, store, store_check)
     build = partial(PilotMethod, terms=whole_number("terms", terms, 1, 5000), output=whole_number("output", output))
-    (found,) = reports(build, "pilot", Goal(), runner, rng)
+    (found,) = reports(build, "pilot", Goal(), runner, rng, compresses=False)
     return found
 
 

@@ -181,6 +181,7 @@ class Plan:
         ----------
         model : Model
         """
+        require_plain_inputs(model)
         if self.levels[-1] > model.max_level:
             raise ValueError(f"The model has no level {self.levels[-1]}. Lower L to {model.max_level} or less.")
         for coarse, fine in itertools.pairwise(self.levels):
@@ -197,6 +198,15 @@ class Plan:
                 )
         if self.measure == "arcsine":
             require_bounded(model.inputs)
+
+
+def require_plain_inputs(model: Model) -> None:
+    """A plan counts the terms of total degree, and takes them to be orthonormal."""
+    if model.inputs.copula or model.inputs.is_discrete.any():
+        raise ValueError(
+            "Pilots and plans need continuous, independent inputs. Use approximate(), which takes correlated, discrete "
+            "and fixed ones too."
+        )
 
 
 def checks_for(terms: int, is_first: bool, model: Model) -> int:

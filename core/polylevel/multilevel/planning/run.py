@@ -12,7 +12,7 @@ from polylevel._types import Seed
 from polylevel.engine.certificate import Certificate
 from polylevel.engine.driver import last_of, reports
 from polylevel.engine.estimate import PolynomialSum
-from polylevel.engine.goal import Goal
+from polylevel.engine.goal import Goal, Tolerance
 from polylevel.engine.loop import Context, Method, Standing, Steps
 from polylevel.engine.reporting import result_of
 from polylevel.engine.result import Result
@@ -30,9 +30,9 @@ from polylevel.sampling.mixture import Mixture
 def run_plan(
     model: Model,
     plan: Plan,
-    tol: float | None = None,
+    tol: Tolerance = None,
     *,
-    rtol: float | None = None,
+    rtol: Tolerance = None,
     rng: Seed = None,
     max_work: float | None = None,
     max_time: float | None = None,
@@ -118,7 +118,8 @@ class PlanMethod(Method[Result]):
         evenly_spaced = terms[int(np.flatnonzero(strides != strides[-1:]).max(initial=-1)) + 2 :]
         declared = 2**-self.model.rates.beta_w if self.model.rates else 0.0
         stride = int(strides[-1]) if len(strides) else 1
-        return PolynomialSum(terms, self._plan.levels, corrections_of(evenly_spaced), stride, declared)
+        corrections = corrections_of(evenly_spaced, self.context.compression)
+        return PolynomialSum(terms, self._plan.levels, corrections, stride, declared)
 
     def _shortfall(self, certificate: Certificate) -> Halt:
         halt = partial(Halt, Status.PLAN_FALLS_SHORT)

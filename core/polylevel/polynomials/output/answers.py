@@ -7,10 +7,12 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from polylevel._pieces import row_blocks
 from polylevel._types import Array, PerOutput, Seed, seed_from, whole_number
-from polylevel.polynomials.output.scores import ScoreMap, normal_scores
+from polylevel.polynomials.copula import normal_scores
+from polylevel.polynomials.output.scores import ScoreMap
 from polylevel.polynomials.output.tail import EVEN_POINTS, LEAST_POINTS, LEAST_PROBABILITY, Sample, Tail
 from polylevel.polynomials.output.worst_case import clearable_distance, movable_probability
 from polylevel.polynomials.space import Space
@@ -53,9 +55,7 @@ class OutputLaw:
         return self._for_each(_exceedances, thresholds)
 
     def quantile(self, probabilities: Array) -> Answer:
-        if not ((probabilities >= 0) & (probabilities <= 1)).all():
-            raise ValueError(f"Probabilities lie between 0 and 1, not {probabilities.tolist()}. Write 95% as 0.95.")
-        return self._for_each(_quantiles, probabilities)
+        return self._for_each(_quantiles, checked_probabilities(probabilities))
 
     def _for_each(self, answers: Callable[["_Output", Array], Iterator[tuple[int, Answer]]], asked: Array) -> Answer:
         table = np.full((4, asked.size, self.coefficients[0].size), np.nan)
@@ -80,6 +80,13 @@ class OutputLaw:
             values = points.values(coefficients)
             for even, own, error in zip(values, coefficients.T, errors[group], strict=True):
                 yield _Output(partial(_tail, scores, own, even, points, seed), even, float(error))
+
+
+def checked_probabilities(given: ArrayLike) -> Array:
+    probabilities = np.asarray(given, dtype=float)
+    if not ((probabilities >= 0) & (probabilities <= 1)).all():
+        raise ValueError(f"Probabilities lie between 0 and 1, not {probabilities.tolist()}. Write 95% as 0.95.")
+    return probabilities
 
 
 class _EvenPoints:

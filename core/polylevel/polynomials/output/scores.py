@@ -1,10 +1,11 @@
 """A surrogate as a function of independent standard normal scores, in which rare events are sampled."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri
+from scipy.special import log_ndtr
 
 from polylevel._types import Array, IntArray
 from polylevel.polynomials.inputs import Inputs
@@ -15,24 +16,29 @@ from polylevel.polynomials.space import Space
 #: Scores are tabulated up to this size, beyond which lies a probability of 1e-19, at this many a unit.
 _REACH = 9
 _DENSITY = 1024
-_GRID = np.linspace(-_REACH, _REACH, 2 * _REACH * _DENSITY + 1)
+GRID = np.linspace(-_REACH, _REACH, 2 * _REACH * _DENSITY + 1)
 
 
 @dataclass(frozen=True, eq=False)
 class ScoreMap:
     """The inputs that a space depends on, under their whole laws: the tails in which no model runs count too."""
 
+    #: With no correlation, which `factor` has instead.
     inputs: Inputs
     indices: IntArray
     held: tuple[int, ...]
+    #: It turns independent scores into the inputs' own, if those are correlated.
+    factor: Array | None = None
 
     @classmethod
     def of(cls, space: Space, held: tuple[int, ...], terms: np.ndarray) -> "ScoreMap":
         """For the chosen `terms` of a space."""
         indices = space.indices[terms]
         used = np.flatnonzero(indices.any(axis=0)).tolist() or [0]
-        inputs = Inputs(tuple(space.inputs.names[j] for j in used), tuple(space.inputs.marginals[j] for j in used))
-        return cls(inputs, indices[:, used], tuple(used.index(j) for j in held if j in used))
+        factor = np.linalg.cholesky(space.inputs.score_correlation[np.ix_(used, used)]) if space.inputs.copula else None
+        return cls(
+            some_of(space.inputs, used), indices[:, used], tuple(used.index(j) for j in held if j in used), factor
+        )
 
     @property
     def N(self) -> int:
@@ -45,7 +51,7 @@ class ScoreMap:
     @cached_property
     def box(self) -> Array:
         """The (N, 2) range of the standard variables that is tabulated."""
-        return self.standard(np.outer([-_REACH, _REACH], np.ones(self.N))).T
+        return self._of_own(np.outer([-_REACH, _REACH], np.ones(self.N))).T
 
     def is_cut_off(self, z: Array) -> bool:
         """Whether this point is at an end of the box that is not the end of its input's range."""
@@ -53,7 +59,10 @@ class ScoreMap:
         return bool((at_an_end & (np.abs(z) > 1 + 1e-6)).any())
 
     def standard(self, scores: Array) -> Array:
-        """The standard variables z of (M, N) scores."""
+        """The standard variables z of (M, N) independent scores."""
+        return self._of_own(scores if self.factor is None else scores @ self.factor.T)
+
+    def _of_own(self, scores: Array) -> Array:
         table, slopes, offsets = self._tables
         place = np.clip(scores, -_REACH, _REACH)
         place *= _DENSITY
@@ -69,20 +78,28 @@ class ScoreMap:
         """The distinct tables end to end, and where each input's score 0 is in them."""
         kinds = [(law, j in self.held) for j, law in enumerate(self.inputs.marginals)]
         distinct = list(dict.fromkeys(kinds))
-        tables = np.array([np.clip(_table(law), -1, 1) if is_held else _table(law) for law, is_held in distinct])
-        offsets = np.array([distinct.index(kind) * len(_GRID) + _REACH * _DENSITY for kind in kinds], dtype=float)
-        return tables.ravel(), np.diff(tables, append=tables[:, -1:]).ravel(), offsets
+        tables = np.array([standard_values(law) for law, _ in distinct])
+        tables = np.where([[is_held] for _, is_held in distinct], np.clip(tables, -1, 1), tables)
+        slopes = np.diff(tables, append=tables[:, -1:]) * [[not law.is_discrete] for law, _ in distinct]
+        offsets = np.array([distinct.index(kind) * len(GRID) + _REACH * _DENSITY for kind in kinds], dtype=float)
+        return tables.ravel(), slopes.ravel(), offsets
 
 
-def normal_scores(probabilities: Array) -> Array:
-    return np.asarray(ndtri(np.maximum(probabilities, 1e-12)))
+def some_of(inputs: Inputs, columns: Sequence[int]) -> Inputs:
+    """These inputs, with no correlation."""
+    return Inputs(tuple(inputs.names[j] for j in columns), tuple(inputs.marginals[j] for j in columns))
 
 
-def _table(law: Marginal) -> Array:
+@lru_cache(maxsize=128)
+def standard_values(law: Marginal) -> Array:
     """z at each score of the grid, from what a saved surrogate keeps of the law."""
-    wanted = log_ndtr(_GRID) - log_ndtr(-_GRID)
+    from scipy.interpolate import PchipInterpolator
+
+    wanted = log_ndtr(GRID) - log_ndtr(-GRID)
     if law.is_uniform:
         return np.tanh(wanted / 2)
+    if law.is_discrete:
+        return _discrete_values(law)
     (left, left_masses), (right, right_masses) = (_outward(law, side) for side in (-1, 1))
     inside = law.masses * (1 - left_masses.sum() - right_masses.sum())
     below = left_masses.sum() + np.concatenate([[0], np.cumsum(inside)])
@@ -94,13 +111,24 @@ def _table(law: Marginal) -> Array:
         ends = len(left) == 0, len(right) == 0
         stretched = _stretch(z, *ends)
     known = np.isfinite(odds) & np.isfinite(stretched)
-    odds = odds[known]
+    # A gap in the law is a jump, which needs room.
+    odds = np.maximum.accumulate(odds[known]) + 1e-13 * np.arange(known.sum())
     stretched = np.maximum.accumulate(stretched[known])
-    values = np.interp(wanted, odds, stretched)
+    values = PchipInterpolator(odds, stretched)(np.clip(wanted, odds[0], odds[-1]))
     for outside, last, before in ((wanted < odds[0], 0, 1), (wanted > odds[-1], -1, -2)):
         slope = (stretched[last] - stretched[before]) / ((odds[last] - odds[before]) or np.inf)
         values[outside] += slope * (wanted[outside] - odds[last])
     return _unstretch(values, *ends)
+
+
+def _discrete_values(law: Marginal) -> Array:
+    """Each holds until the next score of the grid, so it is that of the middle."""
+    z = np.concatenate([law.edges[::2], law.tail_points])
+    order = np.argsort(z)
+    masses = np.concatenate([law.masses[::2], law.tail_masses])[order]
+    odds = np.log(np.cumsum(masses)[:-1]) - np.log(np.cumsum(masses[::-1])[-2::-1]) if len(z) > 1 else np.empty(0)
+    middles = GRID + 0.5 / _DENSITY
+    return z[order][np.searchsorted(odds, log_ndtr(middles) - log_ndtr(-middles))]
 
 
 def _outward(law: Marginal, side: int) -> tuple[Array, Array]:

@@ -87,7 +87,12 @@ class Tail:
 
         starts = scores.standard(deepest.scores[:: len(deepest.scores) // _STARTS + 1])
         options = {"ftol": 1e-15, "gtol": 1e-12}
-        found = (minimize(objective, z, jac=True, bounds=scores.box, options=options).x for z in starts)
+        # A discrete input stays at the value that it starts from.
+        boxes = np.where(scores.inputs.is_discrete[:, None], starts[:, :, None], scores.box)
+        found = (
+            minimize(objective, z, jac=True, bounds=box, options=options).x
+            for z, box in zip(starts, boxes, strict=True)
+        )
         best = min(found, key=lambda z: objective(z)[0])
         if scores.is_cut_off(best):
             return np.inf

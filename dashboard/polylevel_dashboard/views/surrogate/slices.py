@@ -1,5 +1,7 @@
 """The surrogate against the truth, along one input and over two."""
 
+from dataclasses import replace
+
 import numpy as np
 import panel as pn
 from bokeh.models import ColumnDataSource
@@ -41,17 +43,21 @@ class Slices(Picture):
         inputs = result.surrogate.inputs
         self._names = across, up = inputs.names[place.across], inputs.names[place.up]
         colour = style.COLOURS[result.method]
-        error = found.surrogate - found.truth
-        has_truth = self._low.layout.visible = bool(np.isfinite(error).all())
-        ends = found.x[0], found.x[-1]
-        series = [Series("Surrogate", found.x, found.surrogate, colour, width=5)]
+        series = list(found.line.series)
+        x = series[0].x
+        ends = x[0], x[-1]
+        has_truth = self._low.layout.visible = len(series) > 1
         if has_truth:
-            series.append(Series("Truth", found.x, found.truth, "#E69F00", "dashed", width=2))
-            errors = [Series("", found.x, error, colour, width=2)]
-            self._low.draw(Drawing("Surrogate less truth", across, "Error", errors, "", ends, padded([error, -error])))
+            error = series[0].y - series[1].y
+            errors = [Series("", x, error, colour, width=2)]
+            self._low.draw(
+                Drawing(
+                    "Surrogate less truth", across, "Error", errors, "", found.line.x_range, padded([error, -error])
+                )
+            )
         if len(found.runs[0]):
             series.append(Series("Solver's runs", *found.runs, style.GREY, None, 9))
-        self._top.draw(Drawing("Along one input", "" if has_truth else across, "Output f", series, x_range=ends))
+        self._top.draw(replace(found.line, across="" if has_truth else across, series=series))
 
         self._map.layout.visible = len(inputs) > 1
         if len(inputs) > 1:
@@ -66,7 +72,9 @@ class Slices(Picture):
 
     def tables(self) -> dict[str, Columns]:
         found, (across, up) = self._found, self._names
-        tables = {"Slice": {f"input {across}": found.x, "surrogate": found.surrogate, "truth": found.truth}}
+        own, *true = found.line.series
+        truth = true[0].y if true else own.y * np.nan
+        tables = {"Slice": {f"input {across}": own.x, "surrogate": own.y, "truth": truth}}
         axes = (f"input {across}", found.axes[0]), (f"input {up}", found.axes[1])
         images = {"surrogate": found.plane, "truth": found.true_plane}
         return {**tables, "Contours": on_grid(*axes, images)} if across != up else {**tables}

@@ -2,14 +2,11 @@
 
 import numpy as np
 import panel as pn
-from bokeh.models import ColumnDataSource
 
 from polylevel_dashboard import layout, style
 from polylevel_dashboard.compute.portraits import Place, distribution
 from polylevel_dashboard.compute.uploads import sobol_indices
-from polylevel_dashboard.plots.chart import Chart
-from polylevel_dashboard.plots.keys import key
-from polylevel_dashboard.plots.ranges import padded
+from polylevel_dashboard.plots.sketch import Sketch
 from polylevel_dashboard.spreadsheet import Columns
 from polylevel_dashboard.views.moments import describe_statistics
 from polylevel_dashboard.views.surrogate.picture import Picture
@@ -28,37 +25,26 @@ class Statistics(Picture):
 
     def build(self) -> list[pn.viewable.Viewable]:
         self._figures = style.html(css_classes=["statistics"])
-        self._bins = ColumnDataSource({name: [] for name in ("x", "width", "surrogate", "truth")}, name="distribution")
-        self._histogram = Chart(300, layout.height(370))
-        self._histogram.set_labels("Output f", "Density")
-        plot = self._histogram.plot
-        self._filled = plot.vbar("x", "width", "surrogate", source=self._bins, fill_alpha=0.5).glyph
-        plot.step("x", "truth", source=self._bins, mode="center", color=style.GREY, line_width=2)
+        self._histogram = Sketch("distribution", 300, layout.height(370))
         return [layout.wanting(340, self._figures, grow=0.5), self._histogram.layout]
 
     def draw(self, place: Place) -> None:
         result = self.view.result()
-        found, _ = self.view.require(distribution, self.store.settings, result)
-        colour = self._filled.fill_color = self._filled.line_color = style.COLOURS[result.method]
+        self._drawing, _ = self.view.require(distribution, self.store.settings, result)
         self._all = sobol_indices(result.surrogate)
-        self._figures.object = describe_statistics(result, colour, most=_SHOWN_INPUTS)
-
-        centres = (found.edges[1:] + found.edges[:-1]) / 2
-        widths = np.diff(found.edges)
-        self._bins.data = {"x": centres, "width": widths, "surrogate": found.density, "truth": found.true_density}
-        truth = [key("Truth")] if np.isfinite(found.true_density).all() else []
-        self._histogram.caption("The output's distribution", key("Surrogate", colour, None, "band", 0.5), *truth)
-        highest = padded([found.density, found.true_density, np.zeros(1)])[1]
-        self._histogram.set_ranges((found.edges[0], found.edges[-1]), (0, highest))
+        self._figures.object = describe_statistics(result, style.COLOURS[result.method], most=_SHOWN_INPUTS)
+        self._histogram.draw(self._drawing)
 
     def tables(self) -> dict[str, Columns]:
-        bins, headings = self._bins.data, ("input", "first order", "total")
+        headings = "input", "first order", "total"
+        # A histogram is drawn with both ends of each bin.
+        own, *true = self._drawing.series
         return {
             "Sobol indices": {heading: [entry[n] for entry in self._all] for n, heading in enumerate(headings)},
             "Distribution": {
-                "output": bins["x"],
-                "surrogate's density": bins["surrogate"],
-                "true density": bins["truth"],
+                "output": (own.x[::2] + own.x[1::2]) / 2,
+                "surrogate's density": own.y[::2],
+                "true density": true[0].y[::2] if true else own.y[::2] * np.nan,
             },
         }
 
