@@ -55,7 +55,7 @@ class Basis:
         return self._modes[: self._count] if self._count else np.ones((1, len(self._weights)))
 
     def columns(self, values: Array) -> Array:
-        blocks = row_blocks(len(values), 1, entries=min(_ROWS_AT_ONCE, 2**23 // values.shape[1]))
+        blocks = row_blocks(len(values), 1, entries=min(_ROWS_AT_ONCE, max(2**21 // values.shape[1], 8)))
         return np.vstack([self._amounts(values[rows]) for rows in blocks]) @ self._mixing
 
     def amounts_of(self, columns: Array, count: int) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from polylevel._types import Array
 from polylevel.plot.drawings import BLUE, GREY, ORANGE, Drawing, Series
 
 _KINDS = {"first": ("Alone", BLUE), "shapley": ("Shapley effect", "#009E73"), "total": ("In total", ORANGE)}
@@ -30,10 +31,14 @@ def is_in_notebook() -> bool:
 
 def figure(drawing: Drawing, **options: Any) -> Any:
     ranges = {"xlim": drawing.x_range, "ylim": drawing.y_range}
-    axes = {"logx": "x" in drawing.logs, "logy": "y" in drawing.logs} | {key: own for key, own in ranges.items() if own}
+    axes: dict[str, Any] = {"logx": "x" in drawing.logs, "logy": "y" in drawing.logs} | {
+        key: own for key, own in ranges.items() if own
+    }
     elements = [element for series in drawing.series for element in _elements(series)]
     # Elements pad their own ranges, for which they must know the scales.
     elements = [element.opts(backend="bokeh", padding=0.05, **axes) for element in elements]
+    for axis in drawing.logs:
+        axes[f"{axis}ticks"] = _round_ticks(np.concatenate([getattr(series, axis) for series in drawing.series]))
     has_key = sum(bool(series.label) for series in drawing.series) > 1
     return _framed(elements, drawing.title, drawing.across, drawing.up, show_legend=has_key, **axes | options)
 
@@ -97,11 +102,22 @@ def _framed(elements: list[Any], title: str, across: str, up: str, **options: An
         "legend_opts": {"border_line_color": None, "padding": 0, "margin": 0, "spacing": 10},
         "active_tools": [],
         "shared_axes": False,
-        "hooks": [_upright_labels],
+        "xformatter": "%.6g",
+        "yformatter": "%.6g",
+        "hooks": [_plain_frame],
     }
     return holoviews().Overlay(elements).opts(backend="bokeh", **look | options)
 
 
-def _upright_labels(plot: Any, _: object) -> None:
+def _round_ticks(values: Array) -> list[float]:
+    """For a logarithmic axis, which Bokeh leaves all but bare if it is short."""
+    low, high = np.log10([values.min(), values.max()])
+    powers = 10.0 ** np.arange(np.floor(low), np.ceil(high) + 1, 1 + (high - low) // 7)
+    return list(np.outer(powers, [1, 2, 5] if high - low < 2.5 else [1]).ravel())
+
+
+def _plain_frame(plot: Any, _: object) -> None:
+    plot.state.axis.minor_tick_line_color = None
+    plot.state.min_border_top = 36
     plot.state.axis.axis_label_text_font_style = "normal"
     plot.state.toolbar.logo = None

@@ -37,8 +37,9 @@ class Modes:
             if shapes is None:
                 yield amounts[:, own]
                 continue
-            for columns in row_blocks(shapes.shape[1], len(amounts), entries=2**20):
-                yield amounts[:, own] @ shapes[:, columns]
+            for columns in row_blocks(shapes.shape[1], len(amounts), entries=2**18):
+                # Each value's entries lie together, as sorting wants them.
+                yield (shapes[:, columns].T @ amounts[:, own].T).T
 
     def selected(self, amounts: Array, positions: np.ndarray) -> Array:
         """Those columns of `values` of a matrix."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from polylevel._pieces import spread
 from polylevel._types import Array
 from polylevel.polynomials.modes import Modes
 
@@ -18,11 +19,15 @@ def band(amounts: Array, modes: Modes, probabilities: Array) -> Array:
         )
     centre = amounts.mean(axis=0)
     rows = (probabilities * count).astype(int)
-    quantiles = []
-    for block in modes.blocks(amounts - centre):
-        largest = np.maximum(block.max(axis=0), -block.min(axis=0)) + 1e-300
+
+    def of_block(deviations: Array) -> Array:
         # Single precision sorts twice as fast, and is far finer than the sample.
-        scaled = np.multiply(block.T, 1 / largest[:, None], dtype=float, out=np.empty(block.T.shape, np.float32))
-        scaled.sort()
-        quantiles.append(scaled.T[rows] * largest)
+        scale = np.abs(deviations).max(axis=0) + 1e-300
+        single = np.divide(
+            deviations.T, scale[:, None], out=np.empty(deviations.T.shape, np.float32), casting="same_kind"
+        )
+        single.sort()
+        return single.T[rows] * scale
+
+    quantiles = list(spread(of_block, modes.blocks(amounts - centre), most=len(modes.shapes) * 8))
     return np.concatenate(quantiles, axis=-1) + modes.values(centre)
