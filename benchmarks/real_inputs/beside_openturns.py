@@ -1,4 +1,4 @@
-"""Counts, correlation and fields, beside OpenTURNS: python -m real_inputs.beside_openturns [counts correlation field]"""
+"""Beside OpenTURNS: python -m real_inputs.beside_openturns [counts correlation field]"""
 
 import resource
 import sys

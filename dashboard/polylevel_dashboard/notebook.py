@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import secrets
 import threading
 from concurrent.futures import Future
@@ -100,6 +101,8 @@ def _serve(own: "Problem | None", name: str, port: int, started: Future[Any]) ->
         from polylevel_dashboard.page import create_page
 
         options = {"websocket_origin": "*", "use_index": False, "redirect_root": False, "title": "polylevel"}
+        # Bokeh warns of the wildcard, which the secret name makes safe.
+        logging.getLogger("bokeh.server.util").addFilter(lambda record: "Host wildcard" not in record.getMessage())
         pages = {name: lambda: create_page(own)}
         server = get_server(pages, port=port, address="127.0.0.1", loop=IOLoop.current(), **options)
         server.start()

@@ -70,9 +70,11 @@ def test_the_lesson_is_one_press_away_and_ends_in_the_full_page(visitor):
 
 def test_jupyter_under_a_base_url_needs_no_other_port(browser, tmp_path):
     source = "from polylevel_dashboard import show; show().view('regimes')"
-    cell = {"cell_type": "code", "id": "a", "source": source, "metadata": {}, "outputs": [], "execution_count": None}
+    study = "import polylevel as pl; pl.approximate(pl.problems.ishigami(), rtol=1e-2, rng=0)"
+    blank = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
+    cells = [blank | {"id": "a", "source": source}, blank | {"id": "b", "source": study}]
     metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-    notebook = {"cells": [cell], "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
+    notebook = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
     (tmp_path / "a.ipynb").write_text(json.dumps(notebook))
     command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--IdentityProvider.token=t"]
     command += ["--ServerApp.base_url=/user/a/", "--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
@@ -85,11 +87,15 @@ def test_jupyter_under_a_base_url_needs_no_other_port(browser, tmp_path):
             proxy = {"server": f"127.0.0.1:{closed.getsockname()[1]}", "bypass": f"<-loopback>,{urlsplit(url).netloc}"}
             page = Visitor(browser, f"{url}user/a/lab/tree/a.ipynb?token=t", proxy=proxy).page
             page.get_by_role("button", name="Python 3 (ipykernel) | Idle").wait_for()
-            page.locator(".jp-Cell .cm-content").press("Shift+Enter")
+            page.locator(".jp-Cell .cm-content").first.press("Shift+Enter")
             frame = page.frame_locator("iframe[title=polylevel]")
             expect(frame.locator(".regime-words")).to_contain_text("The mesh is the harder part")
             frame.locator(".control-N input[type=range]").press("End")
             expect(frame.locator(".regime-words")).to_contain_text("The polynomials are the harder part")
+            page.locator(".jp-Cell .cm-content").nth(1).press("Shift+Enter")
+            shown = page.locator(".jp-Cell").nth(1)
+            expect(shown).to_contain_text("Converged: the error bound")
+            expect(shown.locator(".bk-Figure")).to_have_count(4)
         box = page.locator("iframe[title=polylevel]").bounding_box()
         assert frame.locator("body").evaluate("innerWidth") == pytest.approx(box["width"], abs=1)
         assert 500 < box["width"] < page.locator(".jp-Cell").first.bounding_box()["width"]

@@ -84,7 +84,7 @@ class Basis:
     def _extend(self, rest: Array, products: Array, negligible: float) -> bool:
         """Add the principal directions of what is left. Squares keep half the digits, so it may take another turn."""
         squares, directions = np.linalg.eigh(products)
-        count = np.count_nonzero(squares > max(len(rest) * negligible**2, 1e-10 * squares[-1], 1e-300))
+        count = int(np.sum(squares > max(len(rest) * negligible**2, 1e-10 * squares[-1], 1e-300)))
         count = min(count, len(self._modes) - self._count)
         if not count:
             return False
@@ -178,7 +178,8 @@ class Compression:
         absolute, relative = (np.broadcast_to(each.given(own), len(outputs)) for own in (each.absolute, each.relative))
         fields = map(outputs.fields.get, outputs)
         return [
-            field and Basis(field, *tolerances) for field, *tolerances in zip(fields, absolute, relative, strict=True)
+            Basis(field, *tolerances) if field else None
+            for field, *tolerances in zip(fields, absolute, relative, strict=True)
         ]
 
 

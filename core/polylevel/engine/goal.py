@@ -69,7 +69,7 @@ class Goal:
         relative = self.given(self.relative)
         if not self.has_tolerance:
             size = np.maximum(size, np.maximum(error, 1e-120))
-            relative = np.max(error / size) / 2
+            relative = np.asarray(np.max(error / size) / 2)
         # Under rtol alone, a constant must be met to round-off. The other limits only keep ratios finite.
         least = np.where(absolute == 0, 2e-13 * norm, np.maximum(absolute, 1e-40 * norm))
         return np.maximum(np.maximum(least, 1e-120), relative * size)

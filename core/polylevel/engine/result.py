@@ -158,8 +158,8 @@ class Result(Report):
     saving: float | None = None
     _runs: RunsFrame
     _differences: Callable[[], tuple[Expansion, ...]] = tuple
-    #: The figures that a notebook shows under it, or None elsewhere.
-    _figures: ClassVar[Callable[["Result"], Any]]
+    #: The HTML of the figures that a notebook shows under it; empty elsewhere.
+    _figures: ClassVar[Callable[["Result"], str]]
 
     @property
     def L(self) -> int:
@@ -191,14 +191,6 @@ class Result(Report):
         table = ["  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)) for row in rows]
         return printable("\n".join([self.message, *facts, *(["", *table] if self.levels else [])]))
 
-    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
-        """In a notebook, the main figures follow the table."""
-        figures = self._figures()
-        if figures is None or not (bundle := figures._repr_mimebundle_(include, exclude)):
-            return None
-        data, metadata = bundle
-        return data | {"text/plain": repr(self), "text/html": self._repr_html_() + data.get("text/html", "")}, metadata
-
     def _repr_html_(self) -> str:
         def row(cells: tuple[str, ...], tag: str) -> str:
             return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
@@ -206,7 +198,7 @@ class Result(Report):
         header, *levels = self._table()
         facts = "".join(row(fact, "td") for fact in self._facts())
         table = row(header, "th") + "".join(row(level, "td") for level in levels)
-        return f"<p><b>{escape(self.message)}</b></p><table>{facts}</table><table>{table}</table>"
+        return f"<p><b>{escape(self.message)}</b></p><table>{facts}</table><table>{table}</table>{self._figures()}"
 
     def _facts(self) -> list[tuple[str, str]]:
         is_table = self.method == "table"

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from polylevel._types import Array
 from polylevel.engine.result import Report, Result
 from polylevel.plot import drawings
-from polylevel.plot.rendering import bars, figure, holoviews, is_in_notebook, side_by_side
+from polylevel.plot.notebook import html_of, is_in_notebook
+from polylevel.plot.rendering import bars, figure, holoviews, side_by_side
 from polylevel.polynomials.expansion import Expansion
 from polylevel.polynomials.sensitivity import ROUND_OFF
 
@@ -78,7 +79,7 @@ def sobol(source: Result | Expansion, output: str | int = 0) -> Any:
         raise ValueError("The surrogate is constant, so it has no Sobol indices to draw.")
     inputs = surrogate.inputs
     table = surrogate.sensitivity_table()
-    names = table.loc["shapley"].value.drop(list(inputs.fixed)).nlargest(_MOST_BARS).index.tolist()
+    names = table.loc["shapley" if inputs.copula else "total"].value.nlargest(_MOST_BARS).index.tolist()
     kinds = ["first", "shapley", "total"] if inputs.copula else ["first", "total"]
     return bars(table, names, kinds, "Sobol indices" + "".join(f" of {name}" for name in surrogate.outputs))
 
@@ -189,9 +190,9 @@ def summary(result: Result, output: str | int = 0) -> Any:
     return side_by_side([plot(result, output) for plot in plots], 2)
 
 
-def for_notebook(result: Result) -> Any:
+def for_notebook(result: Result) -> str:
     has_fit = np.isfinite(result.surrogate.coefficients).all()
-    return summary(result) if is_in_notebook() and has_fit else None
+    return html_of(summary(result)) if is_in_notebook() and has_fit else ""
 
 
 def save(figure: Any, path: str | PathLike[str]) -> None:

@@ -1,6 +1,5 @@
 """Drawings as HoloViews objects, on Bokeh."""
 
-import sys
 from functools import cache
 from typing import Any
 
@@ -8,25 +7,20 @@ import numpy as np
 
 from polylevel._types import Array
 from polylevel.plot.drawings import BLUE, GREY, ORANGE, Drawing, Series
+from polylevel.plot.notebook import html_of, is_in_notebook
 
 _KINDS = {"first": ("Alone", BLUE), "shapley": ("Shapley effect", "#009E73"), "total": ("In total", ORANGE)}
 
 
 @cache
 def holoviews() -> Any:
-    """In a notebook, Bokeh's scripts go into the page, so that figures show with no internet."""
+    """In a notebook its objects then display, until the user calls `holoviews.extension` to have its own display."""
     import holoviews as hv
+    import holoviews.plotting.bokeh
 
     if is_in_notebook() and not hv.extension._loaded:
-        hv.extension("bokeh", inline=True, logo=False)
-    else:
-        import holoviews.plotting.bokeh
+        hv.Store.set_display_hook("html+js", hv.core.Dimensioned, lambda shown: ({"text/html": html_of(shown)}, {}))
     return hv
-
-
-def is_in_notebook() -> bool:
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    return hasattr(shell, "kernel")
 
 
 def figure(drawing: Drawing, **options: Any) -> Any:

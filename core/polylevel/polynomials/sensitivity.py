@@ -89,49 +89,8 @@ class Sensitivity:
         """
         return _interval(np.asarray(indices), self._turn, self._quadrature_error)
 
-    def sensitivity_table(self) -> Any:
-        """All indices by name, with their intervals. Those of a field are aggregated.
-
-        Returns
-        -------
-        DataFrame
-            With the columns value, low and high. Its rows are labelled by the kind of index (first, total, shapley or
-            second) and the input or pair; and before those by the output, if there are several. The intervals are NaN
-            without an `error`.
-        """
-        import pandas as pd
-
-        inputs = self.space.inputs
-        turn = self._turn if self._has_error else np.nan
-        columns = []
-        labels = []
-        for kind, part in (("first", self._first), ("total", self._total), ("shapley", VarianceParts.shapley)):
-            shares = self._shares(part)
-            columns.append([shares, *_interval(shares, turn, self._doubt(part, shares))])
-            labels += [(kind, name) for name in inputs.names]
-        second = self.sobol_second
-        pairs = [
-            pair
-            for pair in itertools.combinations(range(len(inputs)), 2)
-            if len(inputs) <= _MOST_PAIRED or second[pair]
-        ]
-        shares = np.array([second[pair] for pair in pairs])
-        doubt = self._doubt(VarianceParts.second, second)
-        # With a correlated input it is a difference of shares, whose range is twice as wide as that of one.
-        correlated = set(inputs.copula.columns.tolist() if inputs.copula else ())
-        is_share = np.array([correlated.isdisjoint(pair) for pair in pairs], dtype=bool)
-        reach = 2 * np.sin(turn) + doubt
-        columns.append([shares, *np.where(is_share, _interval(shares, turn, doubt), [shares - reach, shares + reach])])
-        labels += [("second", " × ".join(inputs.names[j] for j in pair)) for pair in pairs]
-        index = pd.MultiIndex(*_levels_and_codes(labels), names=["index", "input"])
-        return pd.DataFrame(np.hstack(columns).T, index, ["value", "low", "high"])
-
     def _fractions(self, part: Part, parts: VarianceParts) -> Array:
         """That part over the variance; NaN for a constant."""
-        raise NotImplementedError
-
-    @property
-    def _has_error(self) -> bool:
         raise NotImplementedError
 
     @property
@@ -185,16 +144,38 @@ class Aggregated(Sensitivity):
         self._coefficients = coefficients
         self._bound = bound
 
+    def table(self) -> Any:
+        """See `Expansion.sensitivity_table`."""
+        import pandas as pd
+
+        inputs = self.space.inputs
+        turn = self._turn if self._bound else np.nan
+        varying = np.flatnonzero(inputs.max_degrees).tolist()
+        columns: list[Any] = []
+        labels = []
+        for kind, part in (("first", self._first), ("total", self._total), ("shapley", VarianceParts.shapley)):
+            shares = self._shares(part)
+            columns.append(np.array([shares, *_interval(shares, turn, self._doubt(part, shares))])[:, varying])
+            labels += [(kind, inputs.names[j]) for j in varying]
+        second = self.sobol_second
+        pairs = [pair for pair in itertools.combinations(varying, 2) if len(inputs) <= _MOST_PAIRED or second[pair]]
+        shares = np.array([second[pair] for pair in pairs])
+        doubt = self._doubt(VarianceParts.second, second)
+        # With a correlated input it is a difference of shares, whose range is twice as wide as that of one.
+        correlated = set(inputs.copula.columns.tolist() if inputs.copula else ())
+        is_share = np.array([correlated.isdisjoint(pair) for pair in pairs], dtype=bool)
+        reach = 2 * np.sin(turn) + doubt
+        columns.append([shares, *np.where(is_share, _interval(shares, turn, doubt), [shares - reach, shares + reach])])
+        labels += [("second", " × ".join(inputs.names[j] for j in pair)) for pair in pairs]
+        index = pd.MultiIndex(*_levels_and_codes(labels), names=["index", "input"])
+        return pd.DataFrame(np.hstack(columns).T, index, ["value", "low", "high"])
+
     def _fractions(self, part: Part, parts: VarianceParts) -> Array:
         scaled = self._coefficients / (np.abs(self._coefficients).max() or 1)
         variance = parts.variance(scaled).sum()
         if variance <= ROUND_OFF**2:
             warn_of_constants("The surrogate is")
         return part(parts, scaled).sum(axis=-1) / (variance if variance > ROUND_OFF**2 else np.nan)
-
-    @property
-    def _has_error(self) -> bool:
-        return self._bound is not None
 
     @property
     def _relative_error(self) -> PerOutput:
