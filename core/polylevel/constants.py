@@ -28,6 +28,8 @@ IRREGULAR_POINTS = 12
 LEAST_CORRECTIONS = 3
 #: The probability beyond each input's value at a corner probe, and beyond the surrogate's value at an extreme one.
 PROBE_PROBABILITY = 0.002
+#: The most combinations of discrete inputs' values that are run at a time because no draw has had them.
+UNSEEN_CELLS = 32
 #: The look-ahead goes as deep as this multiple of the work so far buys, on a level at most this many times as
 #: dear as the finest; each level counts as at least twice the one before.
 LOOK_AHEAD_SHARE = 1.5

@@ -7,7 +7,7 @@ import numpy as np
 from polylevel import constants
 from polylevel.engine.bias import Limit, assess_limit, with_look_ahead
 from polylevel.engine.compression import MOST_MODES, Compression
-from polylevel.engine.estimate import Estimate, error_of
+from polylevel.engine.estimate import Estimate, PolynomialSum, error_of
 from polylevel.engine.probes import INTERIOR, Probes
 from polylevel.least_squares.validation import ROUND_OFF
 from polylevel.models.budget import Budget
@@ -80,13 +80,16 @@ class Certificate:
         return self.meets_tolerance and not self.lacks_levels and not self.lacks_points
 
     def missing_checks(self) -> list[Batch]:
-        """The runs at the extremes and then, since it is the dearest and is priced by the rest, the look-ahead."""
+        """The runs at the extremes and in unseen cells; then the look-ahead, which the rest set the price of."""
         batches = []
         # A mean on one level has so many points that a few more show nothing.
         if self.total.surrogate is not None or len(self.estimate.levels) > 1:
             batches = self._probes.fixed(self.estimate.levels)
         if not batches and self.total.surrogate is not None and not self._is_fixed:
             batches = self._probes.extremes(self.estimate.levels, self.total.surrogate, always=False)
+        if not batches and isinstance(self.estimate, PolynomialSum):
+            relative = np.min(self.tolerance / np.maximum(self.total.size, self.tolerance))
+            batches = self._probes.cells(self.estimate.terms[0], constants.BEYOND_REACH * relative**2)
         if self._model.is_hierarchy and self.can_deepen and not self._is_fixed and not batches:
             batches = self._probes.look_ahead(self.estimate.levels, self._budget)
         return batches

@@ -112,6 +112,7 @@ def study(method: Method[Any]) -> Iterator[list[Batch] | Standing]:
             if batch.first_id is None:
                 batch.role["round"] = number
             take_given(context.runs, context.budget, batch)
+            context.runs.look_up_repeats(batch)
         yield batches
         for batch in batches if context.compression.is_needed else ():
             batch.compressed = {level: context.compression.columns(own) for level, own in batch.values.items()}

@@ -12,6 +12,8 @@ import numpy as np
 
 from polylevel import constants
 from polylevel._types import Array
+from polylevel.engine.estimate import Term
+from polylevel.least_squares.cells import cells_of, has_cells, unseen_cells
 from polylevel.models.budget import Budget
 from polylevel.models.runs import CORNER as CORNER
 from polylevel.models.runs import Batch
@@ -20,6 +22,7 @@ from polylevel.polynomials.inputs import Inputs
 
 INTERIOR = "interior"
 EXTREME = "extreme"
+CELL = "combination"
 #: The interior points on every level, and in a deep look-ahead: an error that oscillates can vanish at two.
 INTERIOR_POINTS = 2
 LOOK_AHEAD_POINTS = 3
@@ -44,14 +47,17 @@ class Probes:
         self._inputs = inputs
         self._seed = seed
         self._made: dict[bytes, Probe] = {}
+        #: The drawn points and the chosen terms that the coarsest level had when unseen cells were last run.
+        self._cells_run_at: list[int] = []
 
     @staticmethod
     def is_probe(batch: Batch) -> bool:
-        return batch.role.get("use") in (CORNER, INTERIOR, EXTREME)
+        return batch.role.get("use") in (CORNER, INTERIOR, EXTREME, CELL)
 
     def take(self, batch: Batch) -> None:
         new = Probe(batch.role["use"], batch.y, self._inputs.standardise(batch.y))
         self._made.setdefault(batch.y.tobytes(), new).values.update(batch.columns)
+        self._cells_run_at = batch.role.get("after", self._cells_run_at)
 
     def on(self, levels: Sequence[int], kind: str | None = None) -> list[Probe]:
         """Those that have been run on all these levels."""
@@ -78,6 +84,19 @@ class Probes:
                 y = self._inputs.physical(self._pool[[best]])
                 batches += self._lacking(EXTREME, y, levels)
         return batches
+
+    def cells(self, term: Term, negligible: float) -> list[Batch]:
+        """The most probable combinations of discrete values that the coarsest level lacks, once for each of its fits."""
+        inputs = self._inputs
+        state = [term.points, len(term.polynomial.space) * (term.resolved is None)]
+        if not has_cells(inputs) or self._cells_run_at == state:
+            return []
+        # Where most draws fall into new cells, they are check enough.
+        if len(np.unique(cells_of(inputs, term.z))) > 0.8 * len(term.z):
+            return []
+        z, probabilities = unseen_cells(inputs, np.vstack([term.z, *(probe.z for probe in self.on([term.level]))]))
+        y = inputs.physical(z[probabilities > negligible][: constants.UNSEEN_CELLS])
+        return [Batch((term.level,), y, {"use": CELL, "after": state})] if len(y) else []
 
     def look_ahead(self, levels: Sequence[int], budget: Budget) -> list[Batch]:
         """Interior points on a level past these, unless they have been about as deep as can be afforded."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from polylevel._types import Array, Checkpoint, IntArray
 from polylevel.least_squares import candidates
+from polylevel.least_squares.cells import has_cells
 from polylevel.least_squares.estimator import MAX_TERMS, Data, LevelFit, reselect, sketch
 from polylevel.least_squares.system import System
 from polylevel.least_squares.validation import root_mean_square
@@ -51,7 +52,7 @@ def re_expand(
     It stops at the usual limit on terms if the error is within `enough` by then, and else at three times as many.
     """
     runs = _Runs(function, inputs, len(aim))
-    if inputs.copula:
+    if inputs.copula or has_cells(inputs):
         return _by_stepwise_choice(runs, aim, enough, checkpoint)
     indices = inputs.linear_terms
     coefficients = np.zeros((len(indices), len(aim)))
@@ -81,8 +82,11 @@ def re_expand(
 
 
 def _by_stepwise_choice(runs: _Runs, aim: Array, enough: Array, checkpoint: Checkpoint) -> tuple[Expansion, Array]:
-    """For terms that are far from orthogonal. Their correlations with the residuals say little of what they would
-    gain, and a fit's own points say little of its error, so each fit is tried on the points of the next."""
+    """For terms that are far from orthogonal at the points: those of correlated inputs, or of rare cells.
+
+    Their correlations with the residuals say little of what they would gain, and a fit's own points little of its
+    error, so each fit is tried on the points of the next.
+    """
     inputs = runs.mixture.inputs
     indices = inputs.linear_terms
     runs.draw(indices, _POINTS_PER_TERM * (len(indices) + 100))

@@ -4,6 +4,7 @@ import numpy as np
 
 from polylevel import constants
 from polylevel._types import Array, Checkpoint
+from polylevel.least_squares.cells import error_in_unseen_cells
 from polylevel.least_squares.estimator import LevelFit, reselect
 from polylevel.least_squares.shrinkage.shrunk import Shrunk
 from polylevel.least_squares.validation import ROUND_OFF, root_mean_square
@@ -28,8 +29,9 @@ def prefers_terms(sparse: LevelFit, shrunk: Shrunk, weights: Array, importance: 
 
 
 def with_tails(fit: LevelFit, error: Array) -> Array:
-    """Chosen terms can follow the runs closely and yet be wild just past them, which no residual shows."""
-    return np.hypot(error, Beyond(Reach.of_points(fit.data.inputs, fit.data.z), fit.polynomial, error).error)
+    """Chosen terms can follow the runs closely and yet be wild just past them or in other cells, which no residual shows."""
+    beyond = Beyond(Reach.of_points(fit.data.inputs, fit.data.z), fit.polynomial, error)
+    return np.hypot.reduce([error, beyond.error, error_in_unseen_cells(fit)])
 
 
 def is_exact(fit: LevelFit) -> bool:

@@ -34,14 +34,14 @@ def flattened(returned: Any, declared: Outputs, shape: tuple[int, ...]) -> tuple
     layout = []
     for name, given in named.items():
         field = declared.fields.get(name)
-        values = _on_coordinates(field, *given) if field and _has_grid(given, shape) else _numbers(name, given)
+        has_grid = _has_grid(given, shape)
+        if has_grid and not field:
+            raise Misfit(f"a grid and values for {name!r}. Give its coordinates, as in outputs=[Field({name!r}, x)].")
+        values = _on_coordinates(field, *given) if field and has_grid else _numbers(name, given)
         size = values.shape[-1] if values.ndim > len(shape) else 0
         wanted = (*shape, len(field)) if field else shape if declared or not size else (*shape, size)
         if values.shape != wanted:
-            remedy = (
-                "On a grid of its own, return the pair (grid, values)." if field else "A field is a Field in outputs=."
-            )
-            raise Misfit(f"shape {values.shape} for {name!r}, where {wanted} was expected. {remedy}")
+            raise Misfit(f"shape {values.shape} for {name!r}. {_remedy(values.shape, shape, field)}")
         parts.append(values.reshape(*shape, -1))
         layout.append((name, size))
     flat = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
@@ -69,6 +69,16 @@ def _by_name(returned: Any, declared: Outputs) -> dict[str, Any] | None:
         return {name: columns.values(j) for name, j in zip(declared, match(declared, labels, "output"), strict=True)}
     except ValueError as refusal:
         raise Misfit(f"other names than outputs= has. {refusal}") from None
+
+
+def _remedy(found: tuple[int, ...], shape: tuple[int, ...], field: Field | None) -> str:
+    if found[: len(shape)] != shape:
+        return f"It needs a row for each of the {shape[0]} points. If the function takes one, pass vectorized=False."
+    if len(found) > len(shape) + 1:
+        return "Flatten each run's values, in the order of the field's coordinates."
+    if field:
+        return f"The field has {len(field):,} coordinates. On a grid of its own, return the pair (grid, values)."
+    return "It is declared as one number. If it is a field, make it a Field in outputs=."
 
 
 def _has_grid(given: Any, shape: tuple[int, ...]) -> bool:

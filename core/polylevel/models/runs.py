@@ -168,6 +168,19 @@ class Runs:
             rows = batch.open_rows(level)
             _fill(batch, level, rows, self.given.find(level, batch.y[rows]))
 
+    def look_up_repeats(self, batch: Batch) -> None:
+        """Where all inputs are discrete, draws repeat. Within a batch they are run all the same, and so show any noise."""
+        if batch.is_repeat or self.store or not self.inputs.is_discrete.all():
+            return
+        for level in batch.levels:
+            done = [own for own in self.batches if level in own.values and not len(own.open_rows(level))]
+            known = {
+                point.tobytes(): values for own in done for point, values in zip(own.y, own.values[level], strict=True)
+            }
+            rows = batch.open_rows(level)
+            keys = map(np.ndarray.tobytes, batch.y[rows]) if known else ()
+            _fill(batch, level, rows, [(row, known[key], 0.0) for row, key in enumerate(keys) if key in known])
+
     def is_in_store(self, batch: Batch) -> bool:
         store = self.store
         return bool(store and all(len(store.find(level, False, batch.y)) == len(batch.y) for level in batch.levels))

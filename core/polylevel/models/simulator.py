@@ -180,6 +180,8 @@ class Simulator:
     def _hint(self, cause: BaseException) -> str:
         if isinstance(cause, TypeError) and "positional argument" in str(cause):
             return " Model takes f(y), and Model.hierarchy takes g(y, level)."
+        if isinstance(cause, IndexError | TypeError) and "integer" in str(cause):
+            return " All inputs arrive as floats, counts too: convert those with .astype(int)."
         if self.vectorized and isinstance(cause, IndexError | TypeError | ValueError):
             return " It gets all points at once, with input j in y[:, j]. If it takes one, pass vectorized=False."
         return ""

@@ -63,7 +63,7 @@ class Marginal:
 
     def physical(self, z: Array) -> Array:
         if self.atoms is not None:
-            return self.atoms[self._nearest_atom(z)]
+            return self.atoms[self.nearest_atom(z)]
         # Round-off must not carry a point past the end of the range.
         return np.clip(self.transform.physical(z), self.lower, self.upper)
 
@@ -85,7 +85,7 @@ class Marginal:
     def standard_probability(self, z: Array) -> Array:
         """The inverse of `standard_quantile`. A discrete value gets the middle of the probabilities that lead to it."""
         if self.is_discrete:
-            return (self._cumulative[1::2] - self.masses[::2] / 2)[self._nearest_atom(z)]
+            return (self._cumulative[1::2] - self.masses[::2] / 2)[self.nearest_atom(z)]
         return (z + 1) / 2 if self.is_uniform else np.interp(z, self.edges, self._cumulative)
 
     def standard_density(self, z: Array) -> Array:
@@ -97,7 +97,7 @@ class Marginal:
             self.transform == other.transform and np.array_equal([self.a, self.b], [other.a, other.b])
         )
 
-    def _nearest_atom(self, z: Array) -> np.ndarray:
+    def nearest_atom(self, z: Array) -> np.ndarray:
         return np.searchsorted((self.edges[1:-1:2] + self.edges[2::2]) / 2, z)
 
     @cached_property

@@ -1,5 +1,6 @@
 """Laws from data: a 1-D array of measurements, or a kernel density estimate."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,20 +14,21 @@ from polylevel.polynomials.marginal import Marginal
 from polylevel.polynomials.transforms import Transform
 
 LEAST_MEASUREMENTS = 5
+_WIDEST_COUNTS = 100
 #: A kernel estimate is tabulated at so many points, out to so many bandwidths past its data.
 _POINTS = 4096
 _BANDWIDTHS = 12
 
 
 def measured_marginal(name: str, measurements: Any) -> Marginal:
-    """A law with the mean, the variance and the range of the measurements. Whole numbers that repeat are counts."""
+    """A law with the mean, the variance and the range of the measurements. Small whole numbers are counts."""
     data = _read(name, measurements)
     values, counts = np.unique(data, return_counts=True)
-    if len(values) <= 2 or ((values == values.round()).all() and 2 * len(values) <= len(data)):
+    if len(values) <= 2 or ((values == values.round()).all() and np.ptp(values) <= _WIDEST_COUNTS):
         return on_values(values, counts.astype(float))
     from scipy import stats
 
-    edges, masses = _smoothed(values, counts / len(data), _half_width(data))
+    edges, masses = _smoothed(values, counts / len(data), _half_widths(data, values))
     law = read_law(name, stats.rv_histogram((masses, edges), density=False))
     return marginal_of(name, law, Transform("linear", float(data.mean()), float(data.std())))
 
@@ -86,14 +88,17 @@ def _read(name: str, measurements: Any) -> Array:
     return data
 
 
-def _half_width(data: Array) -> float:
-    """Of a box with the variance that Silverman's rule gives a kernel."""
+def _half_widths(data: Array, values: Array) -> Array:
+    """Of boxes with the variance of Silverman's kernel, but over few neighbours, lest they blur a steep side."""
     between_quartiles = float(np.diff(np.quantile(data, [0.25, 0.75]))[0])
     spread = min(data.std(), between_quartiles / 1.34 or np.inf)
-    return float(np.sqrt(3) * 0.9 * spread * len(data) ** -0.2)
+    reach = math.ceil(np.sqrt(len(values)) / 4)
+    padded = np.pad(values, reach, constant_values=(-np.inf, np.inf))
+    to_neighbours = np.minimum(values - padded[: -2 * reach], padded[2 * reach :] - values)
+    return np.minimum(np.sqrt(3) * 0.9 * spread * len(data) ** -0.2, to_neighbours)
 
 
-def _smoothed(values: Array, weights: Array, half_width: float) -> tuple[Array, Array]:
+def _smoothed(values: Array, weights: Array, widest: Array) -> tuple[Array, Array]:
     """The edges and masses of a histogram that spreads each value over a box.
 
     Boxes add variance, so their centres move towards the mean by as much as takes that out again.
@@ -106,13 +111,13 @@ def _smoothed(values: Array, weights: Array, half_width: float) -> tuple[Array, 
 
     def half_widths(shrinkage: float) -> Array:
         centres = shrinkage * deviations
-        return np.minimum(half_width, np.minimum(centres - deviations[0], deviations[-1] - centres))
+        return np.minimum(widest, np.minimum(centres - deviations[0], deviations[-1] - centres))
 
     def excess(shrinkage: float) -> float:
         return float(shrinkage**2 + weights @ half_widths(shrinkage) ** 2 / (3 * variance) - 1)
 
     # Where nearly all the data lie at their two ends, only boxes of no width keep the variance.
-    shrinkage = brentq(excess, 0, 0.9999) if excess(0.9999) > 0 else 0.9999
+    shrinkage = brentq(excess, 0, most) if excess(most := 1 - 1e-6) > 0 else most
     halves = half_widths(shrinkage)
     ends = mean + np.concatenate([shrinkage * deviations - halves, shrinkage * deviations + halves])
     edges, place = np.unique(np.clip(ends, values[0], values[-1]), return_inverse=True)

@@ -49,6 +49,8 @@ class Field:
                 f"The coordinates of {name!r} must have shape (Q,) or (Q, d), with Q from 1 to {MAX_FIELD_VALUES:,}, "
                 f"not {self.coordinates.shape}."
             )
+        if self.coordinates.ndim == 2 and self.coordinates.shape[1] > max(len(self), 4):
+            raise ValueError(f"The coordinates of {name!r} need a row for each value. Use np.column_stack([x, y]).")
         if not np.isfinite(self.coordinates).all():
             raise ValueError(f"The coordinates of {name!r} must be finite numbers.")
         sizes = self._cell_sizes() if weights is None else np.array(weights, dtype=float)

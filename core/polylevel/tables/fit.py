@@ -85,7 +85,9 @@ def fit_table(
     wanted = [str(name) for name in (*named.names, *outputs, *([grading] if grading else []))]
     table = read_table(runs, decimal, wanted, names=names, sheet=sheet, encoding=encoding)
     given = present(named.names, named.fixed, table.names)
-    used = match([*given, *wanted[len(named) :]], table.names)
+    is_field = any(f"{name}_0" in table.names for name in outputs[:10])
+    remedy = " For a field, pass Field(name, coordinates) as the output." * is_field
+    used = match([*given, *wanted[len(named) :]], table.names, remedy=remedy)
     if len(set(used)) < len(used) or not outputs:
         raise ValueError("Each input, each of at least one output, and the level need a column of their own.")
     y = points_in(table, named, used[: len(given)])

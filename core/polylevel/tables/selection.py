@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from polylevel._types import Array, IntArray, keep_going
-from polylevel.least_squares.estimator import Data, LevelFit
+from polylevel.least_squares.cells import error_in_unseen_cells
+from polylevel.least_squares.estimator import MAX_TERMS, Data, LevelFit
 from polylevel.least_squares.fit import solve
 from polylevel.least_squares.rivalry import is_exact, prefers_terms, size_of, spread_of, with_tails
 from polylevel.least_squares.shrinkage.average import Borrowed
@@ -27,6 +28,8 @@ def select(inputs: Inputs, z: Array, values: Array, control: Array | None, borro
     # Repeats of a point stay together, or each would vouch for the other.
     _, point = np.unique(z, axis=0, return_inverse=True)
     points = int(point.max()) + 1
+    if inputs.is_discrete.all() and points == np.prod(inputs.max_degrees + 1.0) <= MAX_TERMS:
+        return _of_every_cell(inputs, z, values)
     place = np.random.default_rng(0).permutation(points)[point.ravel()]
     # On a grid, a held-out row shares its values with others, so only spare values show the error between them.
     counts = np.array([len(np.unique(column)) for column in z.T])
@@ -78,6 +81,14 @@ def select(inputs: Inputs, z: Array, values: Array, control: Array | None, borro
     return _or_shrunk(selection, chosen, means, place, borrowed) if can_shrink(means) else selection
 
 
+def _of_every_cell(inputs: Inputs, z: Array, values: Array) -> Selection:
+    """The rows have every combination of the inputs' values, so nothing is left to predict."""
+    indices = np.array(list(np.ndindex(*(inputs.max_degrees + 1))))
+    fit = solve(System(Space(inputs, indices), z, np.ones(len(z))), values)
+    error = np.sqrt(np.mean(fit.diagnostics.residuals**2, axis=0))
+    return Selection(fit, fit, np.zeros_like(error), validation_of(fit, values, error, len(z)), values * np.nan)
+
+
 def _at_points(data: Data, place: IntArray) -> Data:
     """One row for each place, with the mean of its repeats."""
     repeats = np.bincount(place)
@@ -105,6 +116,7 @@ def _or_shrunk(
     residuals = at_points[place] + rows.difference - means.difference[place]
     error = np.maximum(replace(shrunk.validation, residuals=at_points).estimate, np.sqrt(np.mean(residuals**2, axis=0)))
     is_sparse = len(place) == len(means.z) and prefers_terms(chosen, shrunk, means.weights, importance)
+    error = np.hypot(error, error_in_unseen_cells(chosen))
     # A prior that has seen only some rows does worse, beside the final one, than a fold's terms do.
     whole_error = np.hypot(error, shrunk.continued.error)
     own, other = (size_of(part, importance) for part in (selection.validation.estimate, whole_error))

@@ -47,6 +47,7 @@ class Conditioned:
         self._hypothesis = hypothesis
         self._prior = hypothesis.prior
         self._data = data
+        self.z = data.z
         self._table = hypothesis.axes.table(data.z)
         self._scales = hypothesis.scales(data.z)
         self._map = hypothesis.output_map and hypothesis.output_map.extended(data.difference)

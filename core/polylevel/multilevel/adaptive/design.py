@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from polylevel._types import Array
+from polylevel.least_squares.cells import unseen_cells
 from polylevel.least_squares.estimator import Data
 from polylevel.least_squares.shrinkage.average import untuned
 from polylevel.least_squares.shrinkage.conditioned import Conditioned
@@ -24,6 +25,12 @@ def first_points(inputs: Inputs, count: int, rng: np.random.Generator, reach: Re
 
 def next_points(fit: Conditioned, count: int, rng: np.random.Generator, reach: Reach) -> Array:
     pool = reach.clip(_candidates(reach.inputs, max(_POOL, 2 * count), rng))
+    if reach.inputs.is_discrete.all():
+        # A point that has been run has nothing more to say, so it only fills up a batch.
+        unseen = unseen_cells(reach.inputs, fit.z)[0][: len(pool)]
+        if len(unseen) <= count:
+            return np.vstack([unseen, pool])[:count]
+        pool = unseen
     there = fit.uncertainty(pool)
     everywhere, weights = fit.everywhere(rng)
     images = there.covariance(everywhere) * np.sqrt(weights)

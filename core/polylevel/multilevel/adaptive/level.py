@@ -11,6 +11,7 @@ import numpy as np
 from polylevel import constants
 from polylevel._types import Array, Checkpoint, IntArray
 from polylevel.engine.estimate import Term
+from polylevel.least_squares.cells import error_in_unseen_cells
 from polylevel.least_squares.diagnostics import deviation
 from polylevel.least_squares.estimator import Data, LevelFit, reselect
 from polylevel.least_squares.rivalry import chosen_anew, is_exact, prefers_terms, size_of, spread_of, with_tails
@@ -109,6 +110,7 @@ class AdaptiveLevel:
         sizes = [len(sample.z) for sample in self.samples]
         self.shrunk = None
         self.validation = self._validation(self.fit.leave_one_out, self._first_fresh, len(self._indices))
+        self.validation = replace(self.validation, further=error_in_unseen_cells(self.fit))
         self.fit.release_columns()
         degree = int(self._indices.sum(axis=1).max())
         self.history.append(Record(self.size, degree, len(self._indices), self.validation.estimate))
@@ -157,7 +159,7 @@ class AdaptiveLevel:
             best = min(validation, present, key=lambda own: size_of(own.bound, importance))
             if is_exact(sparse):
                 best = validation.of(sparse.leave_one_out, len(sparse.indices))
-            self._adopt(sparse.polynomial, sparse.slope, best)
+            self._adopt(sparse.polynomial, sparse.slope, replace(best, further=error_in_unseen_cells(sparse)))
         elif is_chosen or size_of(validation.estimate, importance) < size_of(rival, importance):
             polynomial, distance = self.shrinkage.expand(shrunk, validation.estimate, allowed)
             self._adopt(polynomial, shrunk.fit.slope, replace(validation, further=distance))

@@ -45,8 +45,12 @@ class Noise:
         number = level.number
         for batch in self._run_on(level):
             starts = np.flatnonzero(np.isclose(batch.y, repeats.y[0], rtol=1e-9, atol=0).all(axis=1))
-            if len(starts):
-                change = repeats.columns[number] - batch.columns[number][starts[0] : starts[0] + len(repeats.y)]
+            # With discrete inputs, one point can be in many places.
+            places = (
+                slice(start, start + len(repeats.y)) for start in starts if start + len(repeats.y) <= len(batch.y)
+            )
+            if rows := next((own for own in places if np.allclose(batch.y[own], repeats.y, rtol=1e-9, atol=0)), None):
+                change = repeats.columns[number] - batch.columns[number][rows]
                 weights = level.mixture.weights(level.inputs.standardise(repeats.y))
                 self._sizes[number] = level.size
                 self._weights[number] = self._weights.get(number, 0) + weights.sum()

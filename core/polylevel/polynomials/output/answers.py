@@ -52,7 +52,7 @@ class OutputLaw:
     def exceedance(self, thresholds: Array) -> Answer:
         if np.isnan(thresholds).any():
             raise ValueError("The threshold is NaN. Give a number in the output's units.")
-        return self._for_each(_exceedances, thresholds)
+        return self._for_each(partial(_exceedances, has_ties=self.space.inputs.is_discrete.any()), thresholds)
 
     def quantile(self, probabilities: Array) -> Answer:
         return self._for_each(_quantiles, checked_probabilities(probabilities))
@@ -137,8 +137,10 @@ def _tail(scores: ScoreMap, coefficients: Array, even: Array, points: _EvenPoint
     return Tail(scores, sign * coefficients, sign * even, points.scores_of, np.random.default_rng([seed, sign + 1]))
 
 
-def _exceedances(output: _Output, thresholds: Array) -> Iterator[tuple[int, Answer]]:
+def _exceedances(output: _Output, thresholds: Array, has_ties: bool) -> Iterator[tuple[int, Answer]]:
     """Each is found from the nearer end, so that a probability close to 1 has a good complement."""
+    # With counts, a value can equal the threshold, and must not pass it by round-off.
+    thresholds = thresholds + has_ties * (1e-8 * output.even.std() + 1e-13 * abs(output.even.mean()))
     is_low = thresholds < np.median(output.even[:EVEN_POINTS])
     for sign, rows in ((1, np.flatnonzero(~is_low)), (-1, np.flatnonzero(is_low))):
         if not len(rows):
