@@ -145,6 +145,41 @@ def culture():
     return pl.Model.hierarchy(logistic_growth, inputs, lambda level: 2**level, 9, outputs=pl.Field("u", TIMES))
 
 
+def pump_station():
+    def flow(y):
+        pumps, pipes, bypass = y.T
+        return np.sqrt(30 / (4 / (pumps + 0.3 * bypass + 0.1) ** 2 + 9 / pipes**2))
+
+    return pl.Model(
+        flow, {"pumps": stats.binom(5, 0.85), "pipes": stats.randint(1, 4), "bypass": stats.bernoulli(0.3)}, 1
+    )
+
+
+def bridge():
+    def conductance(y):
+        a, b, c, d, e = 0.05 + y.T
+        return (a * b * (c + d) + c * d * (a + b) + e * (a + b) * (c + d)) / ((a + c) * (b + d) + e * (a + b + c + d))
+
+    return pl.Model(conductance, [stats.bernoulli(0.85)] * 5, 1)
+
+
+def laminate():
+    def deflection(y):
+        plies, voids, load = y.T
+        return load * (1 + 0.08 * voids) ** 2 / plies**3
+
+    return pl.Model(deflection, {"n": stats.randint(4, 11), "v": stats.poisson(1.5), "P": stats.gumbel_r(10, 1)}, 1)
+
+
+def workshop():
+    def delay(y):
+        machines, jobs, rush, pace = y.T
+        return np.ceil(jobs / machines) * pace * (1 + 0.5 * rush)
+
+    inputs = {"m": stats.randint(2, 5), "j": stats.binom(9, 0.5), "r": stats.bernoulli(0.15), "p": stats.uniform(1, 1)}
+    return pl.Model(delay, inputs, 1)
+
+
 MODELS = [
     footing,
     column,
@@ -158,4 +193,8 @@ MODELS = [
     ring_down,
     plume,
     culture,
+    pump_station,
+    bridge,
+    laminate,
+    workshop,
 ]

@@ -56,7 +56,7 @@ def test_a_discrete_law_has_its_moments_orthonormal_polynomials_and_only_its_val
 
 def test_the_tail_of_a_count_goes_past_its_cut():
     s = identity(inputs_of(k=stats.poisson(3)))[0]
-    thresholds = np.array([2.5, 9.5, 20.5])
+    thresholds = np.array([1, 2, 3, 4, 9.5, 20])
     assert s.exceedance(thresholds) == pytest.approx(stats.poisson(3).sf(thresholds), rel=0.08)
     assert identity(inputs_of(k=stats.Binomial(n=3, p=0.5)))[0].quantile([0, 0.4, 1]) == pytest.approx(
         [0, 1, 3], abs=1e-9
@@ -72,8 +72,14 @@ def test_measurements_keep_their_mean_variance_and_range(count, skew, seed):
     assert data.min() <= draws(inputs, 256).min() and draws(inputs, 256).max() <= data.max()
 
 
+def test_measurements_keep_their_steep_side():
+    data = np.random.default_rng(0).lognormal(0, 1, 300)
+    assert np.mean(1 / draws(inputs_of(x=data))) == pytest.approx(np.mean(1 / data), rel=0.01)
+
+
 def test_measured_counts_stay_whole_and_a_kernel_estimate_is_itself():
     assert set(draws(inputs_of(k=pd.Series([2, 3, 3, 3, 5, 5]))).ravel()) == {2, 3, 5}
+    assert set(draws(inputs_of(k=[17, 19, 21, 23, 25])).ravel()) == {17, 19, 21, 23, 25}
     kde = stats.gaussian_kde(DATA)
     inputs = inputs_of(x=kde)
     assert identity(inputs).variance[0] == pytest.approx(DATA.var() + kde.covariance[0, 0], rel=1e-5)

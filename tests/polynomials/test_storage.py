@@ -42,6 +42,14 @@ def test_a_file_of_format_version_1_opens():
     assert s.error < 1e-3
 
 
+def test_a_file_of_format_version_2_opens():
+    """It holds a + b + n + g and the field a·x, with a ~ U(0, 1), b ~ U(1, 2) at correlation 0.5, and n from 1 to 3."""
+    s = pl.load(Path(__file__).with_name("surrogate_version_2.npz"))
+    assert s({"a": 0.4, "b": 1.5, "n": 2}) == pytest.approx([3.9 + 9.81, 0, 0.2, 0.4])
+    assert s["sum"].variance == pytest.approx(3 / 12 + 2 / 3)
+    assert s["u"].field.coordinates.tolist() == [0, 0.5, 1]
+
+
 def test_a_failed_save_leaves_the_old_file(surrogate, tmp_path, monkeypatch):
     path = tmp_path / "s.npz"
     surrogate.save(path)

@@ -89,8 +89,14 @@ def test_earlier_runs_in_another_order_are_not_mixed_up():
     runs = pl.approximate(model(forces), rtol=1e-2, rng=0).runs
     swapped = pl.approximate(model(forces, outputs=["drag", "lift"]), rtol=1e-2, runs=runs, rng=0)
     assert swapped.converged and swapped.surrogate["drag"].mean == pytest.approx(np.log(6), abs=0.01)
-    with pytest.raises(pl.ModelError, match="another order"):
-        pl.approximate(model(lambda y: dict(reversed(forces(y).items()))), rtol=1e-2, runs=runs)
+    turned = pl.approximate(
+        model(lambda y: dict(reversed(forces(y).items()))), {"drag": 0.1, "lift": 1e-5}, runs=runs, rng=0
+    )
+    assert turned.converged and turned.surrogate["lift"](Y) == pytest.approx(forces(Y)["lift"], abs=1e-3)
+    fields = pl.approximate(model(profile, outputs=U), 1e-2, rng=0).runs
+    assert pl.approximate(model(profile, outputs=U), 1e-2, runs=fields, rng=0).reused_work == len(fields)
+    with pytest.raises(pl.ModelError, match="Field in outputs="):
+        pl.approximate(model(lambda y: {"u": profile(y)}), 1e-2, runs=fields)
 
 
 def test_a_field_meets_a_tolerance_in_its_norm_and_has_the_closed_forms():
@@ -143,6 +149,8 @@ def test_levels_may_return_their_own_grids(method):
         (lambda y: (X / 2, profile(y)), "'u' from 0 to 0.5, but its coordinates"),
         (lambda y: (X[::-1], profile(y)), "must increase"),
         (lambda y: profile(y)[:, 1:], r"shape \(3, 300\) for 'u'.*\(grid, values\)"),
+        (lambda y: profile(y).reshape(-1, 7, 43), "Flatten"),
+        (lambda y: profile(y).T, "a row for each of the 3 points"),
     ],
 )
 def test_a_field_that_does_not_fit_its_coordinates_is_refused(function, cause):

@@ -66,6 +66,35 @@ def test_a_count_alone():
     assert (s.mean, s.variance) == pytest.approx((2.5, 1.25), abs=1e-12)
 
 
+COMBINATIONS = {
+    "two chains": ([stats.bernoulli(0.2)] * 6, lambda y: 1 - (1 - y[:, :3].prod(axis=1)) * (1 - y[:, 3:].prod(axis=1))),
+    "counts alone": ([stats.randint(1, 6), stats.binom(4, 0.3)], lambda y: 1 / y.sum(axis=1)),
+    "two rare faults": (
+        [*[stats.bernoulli(0.1)] * 2, stats.uniform()],
+        lambda y: (1 + y[:, 2]) / (2.5 - y[:, 0] - y[:, 1]),
+    ),
+    "a kink": ([stats.poisson(2), stats.poisson(1)], lambda y: np.maximum(y[:, 0] - y[:, 1], 1)),
+}
+
+
+@pytest.mark.parametrize("name", COMBINATIONS)
+def test_combinations_that_no_draw_has_had_are_not_taken_on_trust(name):
+    laws, function = COMBINATIONS[name]
+    counts = pl.Model(function, laws, 1, cheap=True)
+    y = counts.inputs.quantile(stats.qmc.Sobol(len(laws), rng=0).random(2**15))
+    for seed in range(5):
+        result = pl.approximate(counts, rtol=1e-2, rng=seed)
+        assert result.converged and np.sqrt(np.mean((result.surrogate(y) - function(y)) ** 2)) <= result.tolerance
+
+
+def test_every_combination_is_known_without_repeats():
+    laws, function = COMBINATIONS["counts alone"]
+    result = pl.approximate(pl.Model(function, laws, 1), max_work=100, rng=0)
+    table = pl.fit_table(result.runs.drop_duplicates(["y1", "y2"]), laws, "f")
+    assert result.work < 40 and table.converged
+    assert max(result.error, table.error, (result.surrogate - table.surrogate).norm) < 1e-12
+
+
 def test_the_theorems_method_takes_counts_but_no_correlation():
     rates = {"alpha": 2, "beta_s": 2, "beta_w": 2, "gamma": 2, "sigma": 2}
     result = pl.approximate(model(LAWS), 1e-6, method="theorem", rates=rates, rng=0)

@@ -182,6 +182,16 @@ def test_a_fit_is_tame_past_the_last_rows_and_its_error_counts_what_lies_there(l
     assert min(ratios) > 1 / 3 and 0.7 < np.median(ratios) < 10
 
 
+def test_few_rows_do_not_vouch_for_a_heavy_tail():
+    inputs = {"a": stats.t(5), "b": stats.uniform()}
+    y, weights = pl.sample(pl.Space(inputs, pl.total_degree(2, 6)), 8000, rng=1)
+    for seed in range(6):
+        a, b = (law.rvs(30, random_state=100 * j + seed) for j, law in enumerate(inputs.values()))
+        result = pl.fit_table({"a": a, "b": b, "f": b / (4 + a**2) + b}, inputs, "f")
+        misses = result.surrogate(y) - y[:, 1] / (4 + y[:, 0] ** 2) - y[:, 1]
+        assert result.error > np.sqrt(np.mean(weights * misses**2)) / 2
+
+
 def test_five_points_of_a_parabola():
     x = np.arange(-2.0, 3)
     s = pl.fit_table(pd.DataFrame({"x": x, "f": x**2}), {"x": stats.norm()}, "f").surrogate

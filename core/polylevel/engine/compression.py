@@ -177,10 +177,7 @@ class Compression:
         each = goal.for_columns(outputs, [1] * len(outputs))
         absolute, relative = (np.broadcast_to(each.given(own), len(outputs)) for own in (each.absolute, each.relative))
         fields = map(outputs.fields.get, outputs)
-        return [
-            Basis(field, *tolerances) if field else None
-            for field, *tolerances in zip(fields, absolute, relative, strict=True)
-        ]
+        return [Basis(field, *own) if field else None for field, *own in zip(fields, absolute, relative, strict=True)]
 
 
 class Decoder:

@@ -86,7 +86,7 @@ class Probes:
         return batches
 
     def cells(self, term: Term, negligible: float) -> list[Batch]:
-        """The most probable combinations of discrete values that the coarsest level lacks, once for each of its fits."""
+        """The most probable combinations of counts that the coarsest level lacks, once for each of its fits."""
         inputs = self._inputs
         state = [term.points, len(term.polynomial.space) * (term.resolved is None)]
         if not has_cells(inputs) or self._cells_run_at == state:

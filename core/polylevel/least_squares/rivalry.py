@@ -29,7 +29,7 @@ def prefers_terms(sparse: LevelFit, shrunk: Shrunk, weights: Array, importance: 
 
 
 def with_tails(fit: LevelFit, error: Array) -> Array:
-    """Chosen terms can follow the runs closely and yet be wild just past them or in other cells, which no residual shows."""
+    """Chosen terms can follow the runs and yet be wild just past them or in other cells, which no residual shows."""
     beyond = Beyond(Reach.of_points(fit.data.inputs, fit.data.z), fit.polynomial, error)
     return np.hypot.reduce([error, beyond.error, error_in_unseen_cells(fit)])
 

@@ -246,6 +246,6 @@ def _save(store: RunStore, letter: Letter) -> None:
     is_ours = letter.solver in solvers["current"] + solvers["earlier"] and letter.y.shape[1] == len(
         store.fact("inputs")
     )
-    is_ours = is_ours and (not letter.names or store.fact("outputs", letter.names) == letter.names)
+    is_ours = is_ours and (not letter.names or store.fact("outputs") in (None, letter.names))
     if is_ours and store.fact("output shape", shape) == shape:
         store.add_runs(letter.level, letter.repeat, letter.y, letter.values, letter.seconds / len(letter.y))

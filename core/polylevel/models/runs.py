@@ -106,8 +106,6 @@ class Runs:
         self.given = GivenValues(store)
         self._given_now = 0
         self._has_stored_outputs = False
-        #: The names of a given table's outputs, where nothing else has told their order.
-        self.given_names: tuple[str, ...] = ()
         self._next_id = 0
         if store:
             self.stored = [self._from_store(batch) for batch in store.batches(plan)]
@@ -169,7 +167,7 @@ class Runs:
             _fill(batch, level, rows, self.given.find(level, batch.y[rows]))
 
     def look_up_repeats(self, batch: Batch) -> None:
-        """Where all inputs are discrete, draws repeat. Within a batch they are run all the same, and so show any noise."""
+        """Where all inputs are discrete, draws repeat. Those within a batch are still run, and show any noise."""
         if batch.is_repeat or self.store or not self.inputs.is_discrete.all():
             return
         for level in batch.levels:
@@ -204,16 +202,13 @@ class Runs:
             raise ModelError(
                 f"{subject} returned the outputs {_listed(outcome.layout)}, but earlier "
                 f"{_listed(layout_of(self.outputs))}. Every run must return the same ones. "
-                "A field whose length changes needs a Field in outputs=."
+                "A field needs a Field in outputs= if its length changes, or if it comes with runs=."
             )
         self._check_shape(shape, subject)
         if outcome.layout and not self.outputs:
             outputs = outputs_of(outcome.layout)
-            if self.given_names and list(self.given_names) != outputs.columns:
-                raise ModelError(
-                    f"{subject} returned the outputs {_listed(outcome.layout)}, and runs= has others, or another "
-                    "order. Name them in the model's outputs=."
-                )
+            if outputs.fields and self.given.outputs:
+                raise ModelError(f"{subject} returned a field. To use it with runs=, make it a Field in outputs=.")
             self.outputs = outputs
         self.keep_outputs()
 
@@ -279,7 +274,7 @@ def _fill(batch: Batch, level: int, rows: IntArray, found: list[tuple[int, Array
 
 
 def _listed(layout: Layout) -> list[str]:
-    return [f"{name} ({size:,} values)" if size else name for name, size in layout]
+    return [f"{name} ({size:,} values)" if size else name for name, size in layout[:20]]
 
 
 def _key(batch: Batch) -> tuple[object, ...]:

@@ -71,15 +71,18 @@ class GivenTable:
         Q = len(self.runs[0].values)
         if (own.output_shape is not None or own.given.outputs) and own.output_count != Q:
             raise StoreError(f"runs= has {Q} outputs a run, and the store has {own.output_count}. Check its columns.")
-        if self.outputs and own.outputs and self.outputs != tuple(own.outputs.columns):
-            raise StoreError(f"runs= has the outputs {self.outputs}, and the store {own.outputs}. Check its columns.")
-        own.given_names = self.outputs
+        if self.outputs and own.outputs and list(self.outputs) != own.outputs.columns:
+            raise StoreError(
+                f"runs= has the outputs {self.outputs[:20]}, and the store {own.outputs}. Check its columns."
+            )
+        own.outputs = own.outputs or self.outputs
         new = []
         for level in sorted({run.level for run in self.runs}):
             positions = [position for position, run in enumerate(self.runs) if run.level == level]
             known = set(self._known(own, level, positions))
             new += [self.runs[position] for position in positions if position not in known]
         own.give(new)
+        own.keep_outputs()
 
     def _known(self, own: Runs, level: int, positions: list[int]) -> list[int]:
         """Those of these runs that the store has, perhaps with other digits, as in a CSV of its own runs."""
