@@ -68,7 +68,7 @@ def error_in_unseen_cells(fit: LevelFit) -> Array:
 
 def _loss(fit: LevelFit, basis: Array, rows: np.ndarray) -> Array:
     """The mean square, at these rows, of the part of the fit that they alone determine. Residuals show the rest."""
-    weighted = np.linalg.qr(basis[rows] * fit.data.roots[rows, None], mode="r")
+    weighted = np.asarray(np.linalg.qr(basis[rows] * fit.data.roots[rows, None], mode="r"))
     images = fit.basis.inverse @ weighted.T
     leverages, directions = np.linalg.eigh(weighted @ images)
     free = images @ directions[:, leverages > _WHOLE]

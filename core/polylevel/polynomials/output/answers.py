@@ -52,7 +52,7 @@ class OutputLaw:
     def exceedance(self, thresholds: Array) -> Answer:
         if np.isnan(thresholds).any():
             raise ValueError("The threshold is NaN. Give a number in the output's units.")
-        return self._for_each(partial(_exceedances, has_ties=self.space.inputs.is_discrete.any()), thresholds)
+        return self._for_each(partial(_exceedances, has_ties=any(self.space.inputs.is_discrete)), thresholds)
 
     def quantile(self, probabilities: Array) -> Answer:
         return self._for_each(_quantiles, checked_probabilities(probabilities))
