@@ -47,7 +47,7 @@ def test_the_saving_is_that_of_the_runs():
 def test_the_work_view_has_the_measured_shares_the_right_formula_and_its_own_script():
     view = drawn(Store(view="work", problem="narrow-error", tolerance=1e-2))
     works = [level.work for level in pl.approximate(view.store.setup.model(), 1e-2, method="theorem", rng=0).levels]
-    assert f"the coarsest took {formats.percent(works[0] / sum(works))}" in words_of(view)
+    assert f"the coarsest level took {formats.percent(works[0] / sum(works))}" in words_of(view)
     assert "improved: λ = γ/βw + (1 − βs/βw) σ/α" in words_of(view)
     table = {name: np.array(column) for name, column in view.tables()["Work against ε"].items()}
     for method, slope in run_script(view)["slopes"].items():

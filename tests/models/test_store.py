@@ -1,8 +1,8 @@
 import json
+import multiprocessing
+import os
 import shutil
 import sqlite3
-import subprocess
-import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -109,20 +109,20 @@ def test_a_batch_is_recorded_before_it_is_run(store):
 def test_a_run_killed_ten_times_repeats_only_what_was_in_flight(store, tmp_path):
     log, rng = tmp_path / "log", np.random.default_rng(0)
     log.touch()
-    code = (
-        "import functools, sys, polylevel, simulators as s\n"
-        "model = s.hierarchy(functools.partial(s.logged, sys.argv[1]), vectorized=False, cheap=True)\n"
-        "polylevel.approximate(model, 1e-6, store=sys.argv[2])"
-    )
+    model = hierarchy(partial(simulators.logged, log), vectorized=False, cheap=True)
+    # Forks start without importing anything again.
+    processes = multiprocessing.get_context("forkserver" if os.name == "posix" else "spawn")
+    processes.set_forkserver_preload(["polylevel", "scipy.stats", "scipy.spatial", "scipy.interpolate"])
     for _ in range(10):
         goal = log.read_text().count("\n") + rng.integers(12, 50)
-        with subprocess.Popen([sys.executable, "-c", code, log, store], cwd=Path(simulators.__file__).parent) as run:
-            while log.read_text().count("\n") < goal:
-                assert run.poll() is None
-                time.sleep(0.002)
-            time.sleep(0.004 * rng.random())
-            run.kill()
-    model = hierarchy(partial(simulators.logged, log), vectorized=False, cheap=True)
+        run = processes.Process(target=pl.approximate, args=(model, 1e-6), kwargs={"store": store})
+        run.start()
+        while log.read_text().count("\n") < goal:
+            assert run.is_alive()
+            time.sleep(0.002)
+        time.sleep(0.004 * rng.random())
+        run.kill()
+        run.join()
     result = pl.approximate(model, 1e-6, store=store)
     assert result.converged and abs(result.surrogate.mean - MEAN) <= 1e-6
     runs = log.read_text().splitlines()
