@@ -87,6 +87,15 @@ def test_combinations_that_no_draw_has_had_are_not_taken_on_trust(name):
         assert result.converged and np.sqrt(np.mean((result.surrogate(y) - function(y)) ** 2)) <= result.tolerance
 
 
+def test_a_fine_level_is_not_judged_by_two_values_of_a_count():
+    levels = pl.Model.hierarchy(
+        lambda y, level: y[:, 0] + np.cos(y[:, 0]) / 4**level, [stats.randint(1, 4)], lambda level: 4**level, cheap=True
+    )
+    for seed in range(10):
+        result = pl.approximate(levels, 1e-2, rng=seed)
+        assert result.converged and result.surrogate([[1], [2], [3]]) == pytest.approx([1, 2, 3], abs=2e-2)
+
+
 def test_every_combination_is_known_without_repeats():
     laws, function = COMBINATIONS["counts alone"]
     result = pl.approximate(pl.Model(function, laws, 1), max_work=100, rng=0)

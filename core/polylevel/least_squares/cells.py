@@ -58,6 +58,9 @@ def error_in_unseen_cells(fit: LevelFit) -> Array:
         distinct, counts = np.unique(cells, return_counts=True)
         rarest = distinct[np.argsort(counts, kind="stable")[:_RAREST]]
         squares += unseen * np.mean([_loss(fit, basis, cells == cell) for cell in rarest], axis=0)
+        # A fine level's few runs may be one or two points, which any multiple of the level below goes through.
+        if data.control is not None and len(np.unique(data.z, axis=0)) <= len(fit.indices) + 2:
+            squares += unseen * np.mean(data.difference**2, axis=0)
     if not inputs.is_discrete.all():
         _, known, probabilities = _catalogue(inputs)
         is_used_up = np.vecdot(basis @ fit.basis.inverse, basis) * data.roots**2 > _WHOLE
