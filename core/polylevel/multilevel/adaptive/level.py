@@ -11,7 +11,7 @@ import numpy as np
 from polylevel import constants
 from polylevel._types import Array, Checkpoint, IntArray
 from polylevel.engine.estimate import Term
-from polylevel.least_squares.cells import error_in_unseen_cells
+from polylevel.least_squares.cells import error_in_unseen_cells, unseen_cells
 from polylevel.least_squares.diagnostics import deviation
 from polylevel.least_squares.estimator import Data, LevelFit, reselect
 from polylevel.least_squares.rivalry import chosen_anew, is_exact, prefers_terms, size_of, spread_of, with_tails
@@ -110,7 +110,8 @@ class AdaptiveLevel:
         sizes = [len(sample.z) for sample in self.samples]
         self.shrunk = None
         self.validation = self._validation(self.fit.leave_one_out, self._first_fresh, len(self._indices))
-        self.validation = replace(self.validation, further=error_in_unseen_cells(self.fit))
+        self._cell_error = error_in_unseen_cells(self.fit)
+        self.validation = replace(self.validation, further=self._cell_error)
         self.fit.release_columns()
         degree = int(self._indices.sum(axis=1).max())
         self.history.append(Record(self.size, degree, len(self._indices), self.validation.estimate))
@@ -222,6 +223,12 @@ class AdaptiveLevel:
             return mixture
         shares = constants.FOCUS_SHARE * squares[worst] / squares[worst].sum()
         return mixture.focused(self.fit.data.z[worst], shares, constants.FOCUS_CORRELATION, constants.FOCUS_RADIUS)
+
+    def lacking_cells(self, most: int) -> Array:
+        """Points in the unseen cells, if those hold most of the error. Draws may take thousands to get there."""
+        if not (2 * self._cell_error > self.validation.estimate).any():
+            return np.empty((0, len(self.inputs)))
+        return unseen_cells(self.inputs, np.concatenate([sample.z for sample in self.samples]))[0][:most]
 
     def chosen_points(self, count: int, rng: np.random.Generator, reach: Reach) -> Array:
         """Points picked greedily from a larger draw, to lower the fit's variance."""

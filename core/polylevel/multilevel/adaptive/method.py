@@ -181,6 +181,9 @@ class AdaptiveMethod(Method[Result]):
         rng: np.random.Generator,
     ) -> Batch:
         picked = [level.chosen_points(chosen, rng, reach)] if chosen else []
+        if importance is not None and len(lacking := level.lacking_cells(size // 2)):
+            picked = [lacking]
+            chosen = len(lacking)
         density = level.proposal(size, importance)
         z = np.concatenate([*picked, reach.clip(density.draw(rng, size - chosen, stratified=True))])
         role = {"chosen": chosen, "reselected": bool(reselected), "reach": reach.probability}
