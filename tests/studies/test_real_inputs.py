@@ -104,6 +104,12 @@ def test_every_combination_is_known_without_repeats():
     assert max(result.error, table.error, (result.surrogate - table.surrogate).norm) < 1e-12
 
 
+def test_a_budget_ends_where_draws_only_repeat():
+    series = pl.Model(lambda y: {"u": np.cos(y * np.linspace(0, 1, 12))}, [stats.poisson(2)], 1)
+    result = pl.approximate(series, max_work=200, rng=0)
+    assert result.work < 40 and result.error < 1e-3 and "Every probable combination" in result.message
+
+
 def test_the_theorems_method_takes_counts_but_no_correlation():
     rates = {"alpha": 2, "beta_s": 2, "beta_w": 2, "gamma": 2, "sigma": 2}
     result = pl.approximate(model(LAWS), 1e-6, method="theorem", rates=rates, rng=0)

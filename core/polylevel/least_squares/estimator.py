@@ -150,6 +150,8 @@ def reselect(
     """
     data = fit.data
     M = len(fit.data.z)
+    if (whole := terms_of_every_cell(data.inputs, data.z)) is not None and len(whole) < M:
+        return LevelFit.of(data, whole), whole[:0]
     floor = float((ROUND_OFF * importance) ** 2 @ (data.roots**2 @ data.difference**2)) + 1e-300
     prune = partial(_prune, importance=importance, floor=floor)
     nearby = lru_cache(maxsize=1)(partial(_nearby, importance=importance, hints=hints))
@@ -184,6 +186,14 @@ def reselect(
             break
         wide = stalled
     return fit, _candidates(fit, nearby(fit), importance, False)[0]
+
+
+def terms_of_every_cell(inputs: Inputs, z: Array) -> IntArray | None:
+    """If the inputs are discrete and the points have every combination of their values, the terms that interpolate."""
+    count = np.prod(inputs.max_degrees + 1.0) if inputs.is_discrete.all() else np.inf
+    if count > min(len(z), MAX_TERMS) or count != len(np.unique(z, axis=0)):
+        return None
+    return np.array(list(np.ndindex(*(inputs.max_degrees + 1))))
 
 
 def _or_linear(fit: LevelFit, importance: Array) -> LevelFit:

@@ -53,6 +53,11 @@ class Copula:
     def decouple(self, probabilities: Array) -> Array:
         return np.asarray(ndtr(normal_scores(probabilities) @ self._whitener.T))
 
+    def log_density(self, probabilities: Array) -> Array:
+        """Up to a constant."""
+        scores = normal_scores(probabilities)
+        return np.sum(scores**2 - (scores @ self._whitener.T) ** 2, axis=1) / 2
+
     def independence(self, indices: IntArray) -> Array:
         """About the share of each term's squared norm that lies outside the span of the other terms."""
         own_variances = 1 / np.sum(self._whitener**2, axis=0)

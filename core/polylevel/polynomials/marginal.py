@@ -85,8 +85,12 @@ class Marginal:
     def standard_probability(self, z: Array) -> Array:
         """The inverse of `standard_quantile`. A discrete value gets the middle of the probabilities that lead to it."""
         if self.is_discrete:
-            return (self._cumulative[1::2] - self.masses[::2] / 2)[self.nearest_atom(z)]
+            return self._cumulative[1::2][self.nearest_atom(z)] - self.mass(z) / 2
         return (z + 1) / 2 if self.is_uniform else np.interp(z, self.edges, self._cumulative)
+
+    def mass(self, z: Array) -> Array:
+        """The probability of each of a discrete law's values."""
+        return self.masses[::2][self.nearest_atom(z)]
 
     def standard_density(self, z: Array) -> Array:
         cell = np.clip(np.searchsorted(self.edges, z) - 1, 0, len(self.masses) - 1)

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, softmax
 
 from polylevel._types import Array, IntArray
 from polylevel.polynomials.copula import normal_scores
@@ -20,6 +20,9 @@ from polylevel.polynomials.inputs import Inputs
 from polylevel.polynomials.products import products_of
 from polylevel.sampling import arcsine
 from polylevel.sampling.optimal import term_quantiles
+
+#: The places within a correlated discrete value's range of probabilities that its weight is taken from.
+_PLACES = 16
 
 
 class Focus(NamedTuple):
@@ -88,7 +91,7 @@ class Mixture:
     def batch(self, indices: IntArray, shares: Array, size: int) -> "Mixture":
         """A batch of `size` draws, spread over the terms in proportion to `shares`."""
         if self.inputs.is_discrete.any():
-            indices = np.minimum(indices, _highest_steering(self.inputs))
+            indices = np.minimum(indices, self.inputs.max_degrees)
         return Mixture(self.inputs, self.measure, indices, shares * (size / shares.sum()))
 
     def resized(self, size: int) -> "Mixture":
@@ -102,7 +105,7 @@ class Mixture:
         Far out, or with many inputs, a close neighbour has next to no probability, so no mean lies beyond `radius`.
         """
         foci = []
-        for scores, share in zip(self._scores(self._decoupled(z)), shares, strict=True):
+        for scores, share in zip(self._scores(self._decoupled(z, 0.5)[0]), shares, strict=True):
             rho = min(correlation, radius / (float(np.linalg.norm(scores)) + 1e-300))
             foci.append(Focus(float(share * self._total), tuple((rho * scores).tolist()), 1 - rho**2))
         return replace(self, counts=self.counts * (1 - shares.sum()), foci=tuple(foci))
@@ -132,12 +135,23 @@ class Mixture:
             shares = ndtr(focus.mean + np.sqrt(focus.variance) * ndtri(uniforms[rows, 1:]))
             z[rows] = self.inputs.independent.standard_quantile(np.where(is_discrete, uniforms[rows, 1:], shares))
         if copula := self.inputs.copula:
-            shares = np.where(is_discrete, uniforms[:, 1:], self._probabilities(z))
+            shares = self._probabilities(z, rng.random(z.shape))
             z[:, copula.columns] = self.inputs.standard_quantile(shares)[:, copula.columns]
         return z
 
     def weights(self, z: Array) -> Array:
-        z = self._decoupled(z)
+        copula = self.inputs.copula
+        if not copula:
+            return self._total / self._density(z)
+        # A discrete value stands for a range of scores, over which the density is averaged.
+        count = _PLACES if self.inputs.is_discrete[copula.columns].any() else 1
+        strata = np.random.default_rng(0).permuted(np.tile(np.arange(count)[:, None], z.shape[1]), axis=0)
+        apart, logs = zip(*(self._decoupled(z, places) for places in (strata + 0.5) / count), strict=True)
+        densities = self._density(np.vstack(apart)).reshape(count, len(z))
+        return self._total / np.sum(softmax(logs, axis=0) * densities, axis=0)
+
+    def _density(self, z: Array) -> Array:
+        """Beside the law of independent inputs, times the draws."""
         if self.measure == "optimal":
             density = products_of(self.inputs, self.indices).combine(z, self.counts, squared=True)
         else:
@@ -150,28 +164,26 @@ class Mixture:
             distances = lengths - 2 * scores @ means.T + np.vecdot(means, means)
             logs = (lengths - distances / variances - np.sum(~self.inputs.is_discrete) * np.log(variances)) / 2
             density = density + np.exp(np.minimum(logs, 300)) @ counts
-        return self._total / density
+        return density
 
     def _scores(self, z: Array) -> Array:
         """The normal scores. A focus leaves discrete inputs alone, so theirs count as 0."""
         return normal_scores(self._probabilities(z)) * ~self.inputs.is_discrete
 
-    def _probabilities(self, z: Array) -> Array:
-        """By the histograms that points are drawn from."""
-        return np.column_stack([law.standard_probability(z[:, j]) for j, law in enumerate(self.inputs.marginals)])
+    def _probabilities(self, z: Array, places: Array | float = 0.5) -> Array:
+        """By the histograms that points are drawn from. `places` say where within the range of a discrete value."""
+        middles = np.column_stack([law.standard_probability(z[:, j]) for j, law in enumerate(self.inputs.marginals)])
+        masses = np.zeros_like(z)
+        for j in np.flatnonzero(self.inputs.is_discrete):
+            masses[:, j] = self.inputs.marginals[j].mass(z[:, j])
+        return middles + (places - 0.5) * masses
 
-    def _decoupled(self, z: Array) -> Array:
+    def _decoupled(self, z: Array, places: Array | float) -> tuple[Array, Array]:
+        """The points of independent inputs that these came from, and the logarithm of the copula's density there."""
         if not (copula := self.inputs.copula):
-            return z
+            return z, np.zeros(len(z))
+        coupled = self._probabilities(z, places)[:, copula.columns]
         apart = z.copy()
-        for j, shares in zip(copula.columns, copula.decouple(self._probabilities(z)[:, copula.columns]).T, strict=True):
+        for j, shares in zip(copula.columns, copula.decouple(coupled).T, strict=True):
             apart[:, j] = self.inputs.marginals[j].standard_quantile(shares)
-        return apart
-
-
-def _highest_steering(inputs: Inputs) -> IntArray:
-    """A correlated discrete input is drawn from its own law given the others: its value does not tell its score."""
-    highest = inputs.max_degrees.astype(np.int64)
-    if inputs.copula:
-        highest[inputs.copula.columns] *= ~inputs.is_discrete[inputs.copula.columns]
-    return highest
+        return apart, copula.log_density(coupled)

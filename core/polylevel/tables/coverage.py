@@ -59,7 +59,7 @@ def _probabilities(law: Marginal, x: Array) -> tuple[Array, Array]:
     middle = law.probability(x)
     if law.atoms is None:
         return middle, middle
-    own = law.masses[::2][np.minimum(np.searchsorted(law.atoms, x), len(law.atoms) - 1)]
+    own = law.mass(law.transform.standardise(x))
     return middle - own / 2, middle + own / 2
 
 

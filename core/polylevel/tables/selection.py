@@ -6,7 +6,7 @@ import numpy as np
 
 from polylevel._types import Array, IntArray, keep_going
 from polylevel.least_squares.cells import error_in_unseen_cells
-from polylevel.least_squares.estimator import MAX_TERMS, Data, LevelFit
+from polylevel.least_squares.estimator import Data, LevelFit, terms_of_every_cell
 from polylevel.least_squares.fit import solve
 from polylevel.least_squares.rivalry import is_exact, prefers_terms, size_of, spread_of, with_tails
 from polylevel.least_squares.shrinkage.average import Borrowed
@@ -28,8 +28,8 @@ def select(inputs: Inputs, z: Array, values: Array, control: Array | None, borro
     # Repeats of a point stay together, or each would vouch for the other.
     _, point = np.unique(z, axis=0, return_inverse=True)
     points = int(point.max()) + 1
-    if inputs.is_discrete.all() and points == np.prod(inputs.max_degrees + 1.0) <= MAX_TERMS:
-        return _of_every_cell(inputs, z, values)
+    if (whole := terms_of_every_cell(inputs, z)) is not None:
+        return _interpolated(Space(inputs, whole), z, values)
     place = np.random.default_rng(0).permutation(points)[point.ravel()]
     # On a grid, a held-out row shares its values with others, so only spare values show the error between them.
     counts = np.array([len(np.unique(column)) for column in z.T])
@@ -81,10 +81,9 @@ def select(inputs: Inputs, z: Array, values: Array, control: Array | None, borro
     return _or_shrunk(selection, chosen, means, place, borrowed) if can_shrink(means) else selection
 
 
-def _of_every_cell(inputs: Inputs, z: Array, values: Array) -> Selection:
+def _interpolated(space: Space, z: Array, values: Array) -> Selection:
     """The rows have every combination of the inputs' values, so nothing is left to predict."""
-    indices = np.array(list(np.ndindex(*(inputs.max_degrees + 1))))
-    fit = solve(System(Space(inputs, indices), z, np.ones(len(z))), values)
+    fit = solve(System(space, z, np.ones(len(z))), values)
     error = np.sqrt(np.mean(fit.diagnostics.residuals**2, axis=0))
     return Selection(fit, fit, np.zeros_like(error), validation_of(fit, values, error, len(z)), values * np.nan)
 

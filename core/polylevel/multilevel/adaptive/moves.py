@@ -14,7 +14,7 @@ from polylevel.models.status import Halt
 from polylevel.multilevel.adaptive.level import AdaptiveLevel
 from polylevel.multilevel.adaptive.levels import Levels
 from polylevel.multilevel.adaptive.noise import Noise
-from polylevel.multilevel.adaptive.obstacles import fit_obstacle, round_off, spare_points
+from polylevel.multilevel.adaptive.obstacles import fit_obstacle, repeats_obstacle, round_off, spare_points
 
 #: Larger batches are multiples of this, which keeps 2, 4 or 8 workers busy with no choice depending on their number.
 BATCH_UNIT = 8
@@ -176,7 +176,8 @@ class Moves:
         goal = 1 / float(self.importance(certificate, level, output))
         noise = self._noise.scatter(level, output)
         bound = certificate.total.errors[self._levels.index(level)][output] * goal / certificate.tolerance[output]
-        return fit_obstacle(level, output, bound, goal, noise, self._budget.model.max_level > 0)
+        obstacle = fit_obstacle(level, output, bound, goal, noise, self._budget.model.max_level > 0)
+        return obstacle or repeats_obstacle(level, is_drawing=not self._levels.seeks_least_error)
 
     def _explanation(self, certificate: Certificate) -> Halt:
         """The obstacle behind the largest part of the worst output's error."""
@@ -191,7 +192,7 @@ class Moves:
         halt = max(known, key=lambda cause: cause[0])[1] if known else round_off()
         compression = certificate.compression
         misses = np.atleast_1d(compression.for_outputs(certificate.error / certificate.tolerance)) > 1
-        if len(misses) == 1:
+        if len(misses) == 1 or not self._context.goal.has_tolerance:
             return halt
         return Halt(
             halt.status,

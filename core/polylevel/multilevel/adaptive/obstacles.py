@@ -4,7 +4,8 @@ import numpy as np
 
 from polylevel import constants
 from polylevel._types import Array
-from polylevel.least_squares.estimator import MAX_DESIGN, MAX_TERMS
+from polylevel.least_squares.cells import unseen_cells
+from polylevel.least_squares.estimator import MAX_DESIGN, MAX_TERMS, terms_of_every_cell
 from polylevel.least_squares.validation import ROUND_OFF
 from polylevel.models.status import Halt, Status
 from polylevel.multilevel.adaptive.level import AdaptiveLevel
@@ -70,6 +71,23 @@ def fit_obstacle(
             "Loosen the tolerance, or split the inputs' range at the jump.",
         )
     return None
+
+
+def repeats_obstacle(level: AdaptiveLevel, is_drawing: bool) -> Halt | None:
+    """Where all inputs are discrete, repeats cost nothing, so no budget would end them.
+
+    Drawn ones are some use, since terms are chosen only up to half the number of points.
+    """
+    z = level.fit.data.z
+    if not level.inputs.is_discrete.all():
+        return None
+    if (whole := terms_of_every_cell(level.inputs, z)) is not None and len(level.fit.indices) < len(whole):
+        return None
+    has_room = is_drawing and len(z) < 8 * (constants.BASE_POINTS + len(np.unique(z, axis=0)))
+    if has_room or len(unseen_cells(level.inputs, z)[1]):
+        return None
+    cause = "Every probable combination of the inputs' values has been run, so further draws only repeat them."
+    return Halt(Status.SIZE_LIMIT, cause, "Loosen the tolerance." * is_drawing)
 
 
 def _has_had_its_chance(level: AdaptiveLevel) -> bool:
