@@ -158,6 +158,15 @@ def test_a_field_that_does_not_fit_its_coordinates_is_refused(function, cause):
         model(function, outputs=U)(Y[:3])
 
 
+def test_an_unstable_coarse_level_does_not_blur_a_field():
+    def solve(y, level):
+        return profile(y) + np.sin(3 * X) / 4**level if level else 1e8 * np.cos(9 * y[:, :1] * X)
+
+    levels = pl.Model.hierarchy(solve, INPUTS, lambda level: 2**level, outputs=U, cheap=True)
+    result = pl.approximate(levels, rtol=1e-2, rng=0)
+    assert result.converged and field_error(result.surrogate) <= result.error < 0.01
+
+
 def test_a_field_from_a_table_or_told():
     x = X[::30]
     field = pl.Field("u", x)

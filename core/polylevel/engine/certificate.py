@@ -33,8 +33,9 @@ class Certificate:
         self.limit = self._limit()
         self.bias = self.limit.bias
         self.total = estimate.total(self.limit.richardson, self.bias)
+        self._loss = compression.loss(estimate.levels) if compression.is_needed else np.zeros(1)
         if compression.is_needed:
-            self.total = self.total.pooled(compression.pooled, compression.loss)
+            self.total = self.total.pooled(compression.pooled, self._loss)
         self.error = self.total.error
         known_error = np.where(
             np.isfinite(self.error), self.error, np.minimum(self.total.sampling_error, self.total.norm)
@@ -133,7 +134,7 @@ class Certificate:
     def tails_obstacle(self) -> Halt | None:
         """Why a field's lost modes rule the tolerance out or, once the fits are accurate, the inputs' tails do."""
         total = self.total
-        if self.compression.is_needed and (is_lossy := self.compression.loss > self.tolerance).any():
+        if self.compression.is_needed and (is_lossy := (self._loss > self.tolerance) & self.compression.is_full).any():
             name = self.compression.label(int(is_lossy.argmax()))
             cause = f"The field {name} needs more than {MOST_MODES} modes. It may be noisy, or have a moving front."
             return Halt(Status.SIZE_LIMIT, cause, "Loosen the tolerance, or split the field.")

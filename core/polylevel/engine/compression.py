@@ -5,6 +5,7 @@ Hadamard matrix, so that each column is a like sample of the field, and their ro
 needs to know nothing of fields but to pool their columns' errors.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -36,14 +37,14 @@ class Basis:
         self._modes = np.empty((min(self.width, len(field)), len(field)))
         self._count = 0
         self._mixing = hadamard(self.width, dtype=float)[:, np.random.default_rng(0).permutation(self.width)]
-        self._spread = 0.0
-        #: The squared norms of what runs have lost, since the last mode if there is no room for more.
-        self._losses: list[float] = []
+        #: By level, since an unstable one can have any size: the runs' spread, and the squared norms of what they have
+        #: lost, since the last mode if there is no room for more.
+        self._spreads: dict[int, float] = {}
+        self._losses: dict[int, list[float]] = {}
 
-    @property
-    def loss(self) -> float:
+    def loss(self, levels: Sequence[int]) -> float:
         """Doubled, since it is a mean over few runs."""
-        return 2 * float(np.sqrt(np.mean(self._losses or 0.0)))
+        return 2 * float(np.sqrt(max(np.mean(self._losses.get(level, 0.0)) for level in levels)))
 
     @property
     def is_full(self) -> bool:
@@ -54,20 +55,21 @@ class Basis:
         """A field that is zero so far has one all the same."""
         return self._modes[: self._count] if self._count else np.ones((1, len(self._weights)))
 
-    def columns(self, values: Array) -> Array:
+    def columns(self, values: Array, level: int) -> Array:
         blocks = row_blocks(len(values), 1, entries=min(_ROWS_AT_ONCE, max(2**21 // values.shape[1], 8)))
-        return np.vstack([self._amounts(values[rows]) for rows in blocks]) @ self._mixing
+        return np.vstack([self._amounts(values[rows], level) for rows in blocks]) @ self._mixing
 
     def amounts_of(self, columns: Array, count: int) -> Array:
         return columns @ self._mixing[:count].T / self.width
 
-    def _amounts(self, values: Array) -> Array:
+    def _amounts(self, values: Array, level: int) -> Array:
         absolute, relative = self._tolerances
         weights = self._weights
         size = np.sqrt(np.einsum("mq,mq,q->", values, values, weights) / len(values))
         if relative and len(values) > 1:
-            self._spread = max(self._spread, np.sqrt(values.var(axis=0) @ weights))
-        negligible = max(_NEGLIGIBLE * max(absolute, relative * self._spread), 1e-15 * size)
+            self._spreads[level] = max(self._spreads.get(level, 0.0), np.sqrt(values.var(axis=0) @ weights))
+        spread = min(self._spreads.values(), default=0.0)
+        negligible = max(_NEGLIGIBLE * max(absolute, relative * spread), 1e-15 * size)
         amounts = np.zeros((len(values), self.width))
         rest = values
         taken = 0
@@ -78,7 +80,7 @@ class Basis:
             taken = self._count
             products = (rest * weights) @ rest.T
             if self.is_full or not self._extend(rest, products, negligible):
-                self._losses += products.diagonal().tolist()
+                self._losses.setdefault(level, []).extend(products.diagonal().tolist())
                 return amounts
 
     def _extend(self, rest: Array, products: Array, negligible: float) -> bool:
@@ -101,7 +103,7 @@ class Basis:
         self._modes[self._count : self._count + len(new)] = new
         self._count += len(new)
         if self.is_full:
-            self._losses = [float(np.mean(self._losses or 0.0))]
+            self._losses = {level: [float(np.mean(own))] for level, own in self._losses.items()}
         return bool(len(new))
 
 
@@ -127,13 +129,17 @@ class Compression:
         return sum(self._widths)
 
     @property
-    def loss(self) -> Array:
-        """For each column, the error of its field from what the modes leave out."""
-        return np.repeat([basis.loss if basis else 0.0 for basis in self._bases], self._widths)
+    def is_full(self) -> np.ndarray:
+        """For each column, whether it is a field's that has no room for more modes."""
+        return np.repeat([bool(basis and basis.is_full) for basis in self._bases], self._widths)
 
-    def columns(self, values: Array) -> Array:
+    def loss(self, levels: Sequence[int]) -> Array:
+        """For each column, the error of its field from what the modes leave out of these levels."""
+        return np.repeat([basis.loss(levels) if basis else 0.0 for basis in self._bases], self._widths)
+
+    def columns(self, values: Array, level: int) -> Array:
         parts = zip(self._bases, spans(self._runs.outputs.sizes), strict=True)
-        return np.hstack([basis.columns(values[:, own]) if basis else values[:, own] for basis, own in parts])
+        return np.hstack([basis.columns(values[:, own], level) if basis else values[:, own] for basis, own in parts])
 
     def mean(self, array: Array) -> Array:
         """With each field's columns replaced by their mean."""

@@ -115,7 +115,7 @@ def study(method: Method[Any]) -> Iterator[list[Batch] | Standing]:
             context.runs.look_up_repeats(batch)
         yield batches
         for batch in batches if context.compression.is_needed else ():
-            batch.compressed = {level: context.compression.columns(own) for level, own in batch.values.items()}
+            batch.compressed = {level: context.compression.columns(own, level) for level, own in batch.values.items()}
         for batch in filter(Probes.is_probe, batches):
             context.probes.take(batch)
 

@@ -16,6 +16,7 @@ from polylevel._types import Array
 from polylevel.models.model import Cost, Model
 from polylevel.models.simulator import ModelError
 from polylevel.polynomials.inputs import InputsLike, as_inputs
+from polylevel.polynomials.outputs import OutputsLike
 
 #: For a connection, and for any answer but a run's.
 _SET_UP_SECONDS = 30
@@ -86,6 +87,7 @@ def umbridge_model(
     *,
     hierarchy: bool = False,
     timeout: float | None = None,
+    outputs: OutputsLike = None,
 ) -> Model:
     """A model on a UM-Bridge server.
 
@@ -103,6 +105,8 @@ def umbridge_model(
         As in `Model`.
     hierarchy : bool
         Whether the target is the limit of the levels, and not the last of them.
+    outputs : str, Field, or a list of them, optional
+        As in `Model`.
     timeout : float, optional
         The seconds after which a run has failed.
 
@@ -130,7 +134,7 @@ def umbridge_model(
             )
         levels.append(_Level(server, name, config, tuple(sizes), timeout))
     labels = [json.dumps(config) for config in plain]
-    model = Model(levels, named, cost, vectorized=False, labels=labels.__getitem__, timeout=timeout)
+    model = Model(levels, named, cost, outputs=outputs, vectorized=False, labels=labels.__getitem__, timeout=timeout)
     model.simulator = replace(model.simulator, is_remote=True)
     model.is_hierarchy = hierarchy and len(levels) > 1
     model.same_levels_hint = "A UM-Bridge server ignores config keys that it does not know, so check their spelling."

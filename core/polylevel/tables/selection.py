@@ -28,8 +28,8 @@ def select(inputs: Inputs, z: Array, values: Array, control: Array | None, borro
     # Repeats of a point stay together, or each would vouch for the other.
     _, point = np.unique(z, axis=0, return_inverse=True)
     points = int(point.max()) + 1
-    if (whole := terms_of_every_cell(inputs, z)) is not None:
-        return _interpolated(Space(inputs, whole), z, values)
+    if (indices := terms_of_every_cell(inputs, z)) is not None:
+        return _interpolated(Space(inputs, indices), z, values)
     place = np.random.default_rng(0).permutation(points)[point.ravel()]
     # On a grid, a held-out row shares its values with others, so only spare values show the error between them.
     counts = np.array([len(np.unique(column)) for column in z.T])

@@ -189,12 +189,12 @@ class Plan:
                 raise ValueError(f"Level {fine} follows level {coarse}. Make each row's level finer than the last.")
         for step in self.steps(len(model.inputs)):
             if excess := step.excess(model.inputs):
-                remedy = "its points a term" if "points" in excess else "its degree"
+                remedy = "its oversampling (points a term)" if "points" in excess else "its degree"
                 raise ValueError(f"Level {step.level} would need {excess}. Lower {remedy}.")
             if step.samples <= step.terms:
                 raise ValueError(
                     f"Level {step.level} has {step.samples:,} points for {step.terms:,} terms, and least squares "
-                    "needs more points than terms. Raise its points a term, best to 2 or more."
+                    "needs more points than terms. Raise its oversampling (points a term), best to 2 or more."
                 )
         if self.measure == "arcsine":
             require_bounded(model.inputs)
