@@ -68,6 +68,15 @@ def test_the_lesson_is_one_press_away_and_ends_in_the_full_page(visitor):
     expect(page.locator(".saving")).to_be_visible()
 
 
+def test_a_phone_that_opens_with_no_sidebar_goes_on_to_run(browser, server):
+    visitor = Visitor(browser, f"{server[0]}?view=lesson&step=7", 390, 844)
+    visitor.press("Open the full page")
+    expect(visitor.page.locator(".status:visible")).to_contain_text("Converged")
+    visitor.wait_until_idle()
+    visitor.page.close()
+    assert visitor.errors == []
+
+
 def test_jupyter_under_a_base_url_needs_no_other_port(browser, tmp_path):
     source = "from polylevel_dashboard import show; show().view('regimes')"
     study = "import polylevel as pl; pl.approximate(pl.problems.ishigami(), rtol=1e-2, rng=0)"
