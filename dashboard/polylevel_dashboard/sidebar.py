@@ -53,6 +53,7 @@ class Sidebar:
         for name, widget in self._widgets.items():
             widget.visible = name in shown or (name == "run" and is_running and problem.is_own)
         insist(self._widgets["tolerance"], label="Relative tolerance" if problem.relative else "Tolerance ε")
-        for state, pair in self._pairs.items():
-            pair.visible = state == is_running
-            pair[1].label = "Start" if problem.is_own else "Run again"
+        with pn.io.hold():
+            for state, pair in self._pairs.items():
+                pair.visible = state == is_running
+                pair[1].label = "Start" if problem.is_own else "Run again"
