@@ -47,6 +47,12 @@ class Certificate:
         return self._goal.has_tolerance and bool((self.error <= self.tolerance).all())
 
     @property
+    def negligible_probability(self) -> float:
+        """What the tolerance lets runs leave out: of an input's tail, or as a combination of counts."""
+        relative = np.min(self.tolerance / np.maximum(self.total.size, self.tolerance))
+        return float(constants.BEYOND_REACH * relative**2)
+
+    @property
     def can_deepen(self) -> bool:
         return self._model.max_level > self.L
 
@@ -89,8 +95,7 @@ class Certificate:
         if not batches and self.total.surrogate is not None and not self._is_fixed:
             batches = self._probes.extremes(self.estimate.levels, self.total.surrogate, always=False)
         if not batches and isinstance(self.estimate, PolynomialSum):
-            relative = np.min(self.tolerance / np.maximum(self.total.size, self.tolerance))
-            batches = self._probes.cells(self.estimate.terms[0], constants.BEYOND_REACH * relative**2)
+            batches = self._probes.cells(self.estimate.terms[0], self.negligible_probability)
         if self._model.is_hierarchy and self.can_deepen and not self._is_fixed and not batches:
             batches = self._probes.look_ahead(self.estimate.levels, self._budget)
         return batches

@@ -20,7 +20,8 @@ _LEAST_EIGENVALUE = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Copula:
-    #: The positions of the correlated inputs: continuous ones first, so that their values alone can be decoupled.
+    #: The positions of the correlated inputs: continuous ones first, so that a table's rows of those can be decoupled;
+    #: then by name, so that no statistic depends on the inputs' order.
     columns: IntArray
     #: Of their scores, in that order.
     correlation: Array

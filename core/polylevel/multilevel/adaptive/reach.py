@@ -15,10 +15,8 @@ def needed_reach(inputs: Inputs, certificate: Certificate | None) -> Reach:
     """The reach of the next batch, which clips its points to it and notes its `probability` as the role "reach"."""
     if certificate is None:
         return Reach.of(inputs, constants.PROBE_PROBABILITY)
-    total = certificate.total
-    present = total.beyond[0].reach
-    relative = np.min(certificate.tolerance / np.maximum(total.size, certificate.tolerance))
-    probability = float(min(constants.BEYOND_REACH * relative**2, present.probability))
+    present = certificate.total.beyond[0].reach
+    probability = min(certificate.negligible_probability, present.probability)
     return Reach(inputs, probability, np.minimum(Reach.of(inputs, probability).sides, present.sides))
 
 
