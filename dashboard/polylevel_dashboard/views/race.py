@@ -43,8 +43,10 @@ def _saving(progress: Progress, works: dict[str, float]) -> str:
     # These two differ in nothing but their levels, so only their ratio is what levels save.
     text = f"<b>By the [theorem]'s rule, [multilevel] took {bound}{_compared(ratios['theorem'])} a single [level].</b>"
     if adaptive:
-        text += " That is what levels alone save. The [adaptive] form also drops unneeded terms and predicts the finest"
-        text += f" corrections, and took {adaptive} a single level."
+        result = progress.traces["adaptive"].result
+        predicts = " and predicts the finest corrections" if result and result.extrapolated else ""
+        text += f" That is what levels alone {'save' if ratios['theorem'] > 1 else 'do here'}."
+        text += f" The [adaptive] form also drops unneeded terms{predicts}, and took {adaptive} a single level."
     return text
 
 
